@@ -1,0 +1,36 @@
+from .api import run as run
+from .cases import Case as Case
+from .cases import Lesson as Lesson
+from .errors import AnatomyError as AnatomyError
+from .errors import FrameError as FrameError
+from .errors import InputError as InputError
+from .files.images import read_image as read_image
+from .findings import Findings as Findings
+from .findings import Measurement as Measurement
+from .findings import PlaneFigure as PlaneFigure
+from .hooks import Entry as Entry
+from .hooks import hookimpl as hookimpl
+from .image import Image as Image
+from .model import Boundary as Boundary
+from .model import Model as Model
+from .model import Structure as Structure
+from .phantoms import Phantom as Phantom
+from .phantoms import phantom as phantom
+from .pipeline import Pipeline as Pipeline
+from .result import Result as Result
+from .stages import BoundaryDetector as BoundaryDetector
+from .stages import Context as Context
+from .stages import Evidence as Evidence
+from .stages import Initialiser as Initialiser
+from .stages import Offsets as Offsets
+from .stages import Quantifier as Quantifier
+from .stages import Regulariser as Regulariser
+from .stages import ShapeConstraint as ShapeConstraint
+from .stages import Target as Target
+from .surface import Assembly as Assembly
+from .surface import Surface as Surface
+from .template import Template as Template
+from .weights import Weights as Weights
+
+__version__: str
+from .progress import bar as bar

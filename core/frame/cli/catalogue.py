@@ -1,0 +1,50 @@
+"""`frame list` and `frame show`."""
+
+from inspect import getdoc
+from typing import Annotated, Any
+
+import typer
+
+from frame.config import source
+from frame.errors import unknown
+from frame.registry import KINDS, registry
+
+
+def list_all() -> None:
+    """List the installed pipelines, components and phantoms."""
+    installed = registry()
+    sections = {
+        "pipeline": {name: source.read(path).get("description", "") for name, (path, _) in installed.pipelines.items()}
+    }
+    sections |= {kind: {name: entry.summary for name, (entry, _) in installed.entries(kind).items()} for kind in KINDS}
+    width = max((len(name) for section in sections.values() for name in section), default=0)
+    for kind, section in sections.items():
+        typer.echo(f"{kind.capitalize()}s")
+        for name, summary in sorted(section.items()):
+            typer.echo(f"  {name:<{width}}  {summary}")
+    for problem in installed.problems:
+        typer.echo(f"Warning: {problem}", err=True)
+
+
+def show(name: Annotated[str, typer.Argument(help="A pipeline, component or phantom.")]) -> None:
+    """Print a pipeline's TOML, or a component's parameters."""
+    installed = registry()
+    if name in installed.pipelines:
+        typer.echo(installed.pipelines[name][0].read_text("utf-8"), nl=False)
+        return
+    kinds = [kind for kind in KINDS if name in installed.entries(kind)]
+    if not kinds:
+        raise unknown(
+            "name",
+            name,
+            {*installed.pipelines, *(other for kind in KINDS for other in installed.entries(kind))},
+        )
+    for kind in kinds:
+        target, plugin = installed.load(kind, name)
+        typer.echo(f"{name}: {kind} of the plugin {plugin.name}\n\n{getdoc(target) or ''}\n")
+        for parameter, field in getattr(target, "model_fields", {}).items():
+            typer.echo(f"  {parameter}{_default(field)}\n      {field.description or ''}")
+
+
+def _default(field: Any) -> str:
+    return " (required)" if field.is_required() else f" = {field.get_default(call_default_factory=True)!r}"

@@ -1,0 +1,110 @@
+"""Boundary detection with a U-Net that predicts signed distances (after Palmer 2016, section 6.3.3)."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from frame.cases import Lesson
+from frame.errors import unknown
+from frame.geometry import scale_of
+from frame.model import Boundary
+from frame.stages import BoundaryDetector, Context, Offsets, Target
+
+if TYPE_CHECKING:
+    from frame.networks.network import Output
+
+# The expected error, in the network's output voxels, at which confidence has fallen to a half.
+_HALF_CONFIDENCE_ERROR = 0.35
+
+
+class CnnDetector(BoundaryDetector):
+    """Finds where a network's signed distance crosses zero. It also locates landmarks.
+
+    The network looks once a run, at a crop in the template's frame.
+    """
+
+    needs = ("cnn",)
+
+    search_mm: float = Field(4.0, gt=0, le=100, description="How far to look to either side of the boundary.")
+
+    def detect(self, boundary: Boundary, context: Context) -> Offsets:
+        from frame.networks.lessons import part_name
+
+        output = _look(boundary.pose, context)
+        voxel = scale_of(output.grid)
+        steps = np.linspace(-self.search_mm, self.search_mm, 2 * int(np.ceil(self.search_mm / voxel)) + 3)
+        offsets, confidence = np.zeros(len(boundary.points)), np.zeros(len(boundary.points))
+        for number in np.unique(boundary.parts):
+            name = part_name(boundary.structure, number)
+            if name not in output.design.parts:
+                raise unknown("structure for the cnn weights", name, output.design.parts)
+            distance, log_error = output.distance(name)
+            own = boundary.parts == number
+            points, normals = boundary.points[own], boundary.normals[own]
+            found, crossed = _nearest_zero(
+                steps, voxel * distance.sample(points[:, None] + steps[:, None] * normals[:, None])
+            )
+            reached = points + found[:, None] * normals
+            error = np.exp(log_error.sample(reached, fill=10))
+            sure = np.where(crossed, 1, 0.3) / (1 + (error / _HALF_CONFIDENCE_ERROR) ** 2)
+            offsets[own], confidence[own] = found, sure * context.image.contains(reached)
+        return Offsets(offsets, confidence)
+
+    def locate(self, pose: np.ndarray, context: Context) -> Mapping[str, Target]:
+        sightings = context.cached(("cnn landmarks", pose.tobytes()), _look(pose, context).sightings)
+        return {name: Target(seen.position, seen.confidence) for name, seen in sightings.items() if seen.presence > 0.5}
+
+    def fit(self, lesson: Lesson) -> None:
+        from frame.networks.augment import Jitter, View, cut_short
+        from frame.networks.lessons import Example, Probes, part_name
+        from frame.networks.network import Design
+        from frame.networks.training import train
+
+        template = lesson.template
+        mean = template.mean
+        landmarks = sorted({name for case in lesson.cases for name in case.known_landmarks()})
+        parts = [part_name(name, number) for name in mean.structures for number in np.unique(mean.surface(name).parts)]
+        design = Design(
+            template.size_mm / 54,
+            (80,) * 3,
+            (32, 48, 64, 96),
+            True,
+            lesson.intensity,
+            tuple(landmarks),
+            tuple(parts),
+        )
+        probes = cache(lambda case: Probes.around(case, design, np.random.default_rng(lesson.seed)))
+
+        def draw(rng: np.random.Generator) -> Example:
+            while (case := lesson.draw(rng)).truth is None:
+                continue
+            pose = template.pose_of(case.truth.landmarks)
+            view = View.random(rng, pose, design.voxel_mm, design.shape, Jitter(14, 0.06, 0.045, 0.022))
+            image = cut_short(rng, case.image) if rng.random() < 0.05 else case.image
+            return Example.of(rng, design, view, image, case.known_landmarks(), probes(case))
+
+        train("cnn", design, draw, lesson, batch=2)
+
+
+def _look(pose: np.ndarray, context: Context) -> "Output":
+    from frame.networks.network import Network
+
+    network = Network.load(context.weights, "cnn")
+    return context.cached(("cnn", pose.tobytes()), lambda: network.look(context.image, pose, context.device))
+
+
+def _nearest_zero(steps: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the rising zero crossing nearest the middle, and whether it has one.
+
+    A row without one gets the step that the distance in its middle suggests.
+    """
+    before, after = distances[:, :-1], distances[:, 1:]
+    rising = (before <= 0) & (after > 0)
+    crossings = np.where(rising, steps[:-1] + np.diff(steps) * before / np.where(rising, before - after, 1), np.inf)
+    nearest = np.take_along_axis(crossings, np.abs(crossings).argmin(axis=1)[:, None], axis=1)[:, 0]
+    suggested = np.clip(-np.nan_to_num(distances[:, len(steps) // 2]), steps[0], steps[-1])
+    crossed = np.isfinite(nearest)
+    return np.where(crossed, nearest, suggested), crossed

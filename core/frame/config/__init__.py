@@ -1,0 +1,1 @@
+"""Pipelines as data: reading them, changing them with --set, and checking them."""

@@ -1,0 +1,17 @@
+"""What every reader checks in a header before it reads any voxel."""
+
+import math
+from collections.abc import Sequence
+
+from frame.errors import InputError
+
+MAX_VOXELS = 2**32
+NO_VOXEL_SIZE = "The file does not state its voxel size. Give it in mm with --spacing X,Y,Z."
+
+
+def check_size(shape: Sequence[int]) -> None:
+    size = " x ".join(str(side) for side in shape)
+    if len(shape) != 3 or min(shape) < 2:
+        raise InputError(f"The image is not one 3D volume: its size is {size}.")
+    if math.prod(int(side) for side in shape) > MAX_VOXELS:
+        raise InputError(f"The image's size, {size}, is over the limit of {MAX_VOXELS:,} voxels.")

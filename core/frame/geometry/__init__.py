@@ -1,0 +1,39 @@
+"""Plain functions on points, meshes and contours. Part of the public API for plugins."""
+
+from frame.geometry.bspline import bspline_displacement
+from frame.geometry.intersections import intersecting_faces
+from frame.geometry.meshes import (
+    adjacency,
+    border_edges,
+    capped,
+    directed_edges,
+    face_normals,
+    farthest_points,
+    pieces,
+    sample_surface,
+    taubin_smooth,
+    vertex_normals,
+)
+from frame.geometry.sections import Contour, section, section_segments
+from frame.geometry.thin_plate import thin_plate_warp
+from frame.geometry.transforms import (
+    affine,
+    angle_between,
+    basis,
+    centred_grid,
+    fit_similarity,
+    grid_corners,
+    random_rotation,
+    rotation,
+    scale_of,
+    transform,
+    unit,
+)
+
+__all__ = [
+    "Contour", "adjacency", "affine", "angle_between", "basis", "border_edges", "bspline_displacement",
+    "capped", "centred_grid", "directed_edges", "face_normals", "farthest_points", "fit_similarity",
+    "grid_corners", "intersecting_faces", "pieces", "random_rotation", "rotation", "sample_surface",
+    "scale_of", "section", "section_segments", "taubin_smooth", "thin_plate_warp", "transform", "unit",
+    "vertex_normals",
+]  # fmt: skip

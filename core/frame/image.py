@@ -1,0 +1,99 @@
+"""A 3D image with its place in space."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from frame.geometry import affine, grid_corners, transform
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Voxels indexed [z, y, x], and the matrix that takes an (x, y, z) index to LPS millimetres."""
+
+    array: np.ndarray
+    affine: np.ndarray
+    modality: str | None = None
+    slice_thickness: float | None = None
+
+    @property
+    def shape(self) -> np.ndarray:
+        """In (x, y, z) order, like the indices."""
+        return np.array(self.array.shape[::-1])
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def coarsest_mm(self) -> float:
+        """The longest side of a voxel, or the thickness of overlapping slices if that is more."""
+        return max(float(self.spacing.max()), self.slice_thickness or 0.0)
+
+    @property
+    def corners(self) -> np.ndarray:
+        return transform(self.affine, grid_corners(self.shape))
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the voxels and their geometry, which says nothing of whose they are."""
+        digest = hashlib.sha256(f"{self.array.dtype}{self.array.shape}{self.affine.round(4) + 0.0}".encode())
+        for plane in self.array:
+            digest.update(np.ascontiguousarray(plane).data)
+        return digest.hexdigest()
+
+    @cached_property
+    def thumbnail(self) -> np.ndarray:
+        """Up to 64 voxels along each axis, for statistics that need no more."""
+        upright = self.upright().array
+        return upright[tuple(slice(None, None, -(-size // 64)) for size in upright.shape)].astype(np.float32)
+
+    def index(self, points: ArrayLike) -> np.ndarray:
+        return transform(np.linalg.inv(self.affine), points)
+
+    def position(self, index: ArrayLike) -> np.ndarray:
+        return transform(self.affine, index)
+
+    def contains(self, points: ArrayLike) -> np.ndarray:
+        index = self.index(points)
+        return ((index >= -0.5) & (index <= self.shape - 0.5)).all(axis=-1)
+
+    def upright(self) -> "Image":
+        """A view whose axes run as near to L, P and S as can be, so that storage order decides nothing."""
+        leaning = np.abs(self.affine[:3, :3] / self.spacing)
+        order = [0, 0, 0]
+        for _ in range(3):
+            world, stored = np.unravel_index(leaning.argmax(), (3, 3))
+            order[world] = int(stored)
+            leaning[world], leaning[:, stored] = -1, -1
+        matrix = self.affine[:, [*order, 3]]
+        array = self.array.T.transpose(order)
+        signs = np.where(np.diag(matrix)[:3] < 0, -1, 1)
+        flipped = affine(signs, (signs < 0) * (np.array(array.shape) - 1))
+        return Image(np.flip(array, tuple(np.flatnonzero(signs < 0))).T, matrix @ flipped)
+
+    def around(self, points: ArrayLike, margin: ArrayLike = 1) -> "Image":
+        """A view of the box that holds `points` and `margin` more voxels; at least one voxel."""
+        index = self.index(points).reshape(-1, 3)
+        low = np.clip(np.floor(index.min(axis=0) - margin + 1e-6), 0, self.shape - 1).astype(int)
+        high = np.clip(np.ceil(index.max(axis=0) + margin - 1e-6), low, self.shape - 1).astype(int) + 1
+        box = self.array[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
+        return Image(box, self.affine @ affine(shift=low))
+
+    def sample(self, points: ArrayLike, fill: float = np.nan) -> np.ndarray:
+        """Trilinear values at (..., 3) `points`, and `fill` beyond the image."""
+        points = np.asarray(points, float)
+        box = self.around(points)
+        index = box.index(points)
+        low = np.clip(np.floor(index), 0, np.maximum(box.shape - 2, 0)).astype(int)
+        fraction = np.moveaxis(np.clip(index - low, 0, 1), -1, 0)
+        sides = np.moveaxis(np.stack([low, np.minimum(low + 1, box.shape - 1)]), -1, 0)
+        shares = np.stack([1 - fraction, fraction], axis=1)
+        values = sum(
+            box.array[sides[2, z], sides[1, y], sides[0, x]] * shares[0, x] * shares[1, y] * shares[2, z]
+            for x, y, z in np.ndindex(2, 2, 2)
+        )
+        return np.where(self.contains(points), values, fill)

@@ -1,0 +1,97 @@
+"""A trained U-Net together with the crop that it looks at and the meaning of its outputs."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from frame.geometry import affine, centred_grid, transform
+from frame.image import Image
+from frame.networks import heatmaps
+from frame.networks.crops import Intensity, normalise, resample
+from frame.networks.unet import UNet
+from frame.weights import Arrays, Weights
+
+# Output voxel i covers input voxels 2i and 2i + 1.
+OUTPUT_TO_INPUT = affine(2.0, 0.5)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The outputs are a map for each of `landmarks`, a signed distance for each of `parts`, then the
+    logarithm of each distance's expected error. Distances are in output voxels."""
+
+    voxel_mm: float
+    shape: tuple[int, ...]
+    widths: tuple[int, ...]
+    positional: bool
+    intensity: Intensity
+    landmarks: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Where a landmark is, the probability that it is near there, and that it is in the crop at all."""
+
+    position: np.ndarray
+    confidence: float
+    presence: float
+
+
+@dataclass(frozen=True)
+class Output:
+    """`maps` is (z, y, x, channels), and `grid` takes its (x, y, z) indices to LPS."""
+
+    design: Design
+    maps: Tensor
+    grid: np.ndarray
+
+    def sightings(self) -> dict[str, Sighting]:
+        names = self.design.landmarks
+        if not names:
+            return {}
+        index, confidence, presence = (t.numpy() for t in heatmaps.decode(self.maps[..., : len(names)]))
+        found = zip(names, transform(self.grid, index), confidence, presence, strict=True)
+        return {name: Sighting(position, float(near), float(anywhere)) for name, position, near, anywhere in found}
+
+    def distance(self, part: str) -> tuple[Image, Image]:
+        """A part's signed distance, and the logarithm of its expected error."""
+        channel = len(self.design.landmarks) + self.design.parts.index(part)
+        maps = self.maps.numpy()
+        return Image(maps[..., channel], self.grid), Image(maps[..., channel + len(self.design.parts)], self.grid)
+
+
+class Network:
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.module = UNet(len(design.landmarks) + 2 * len(design.parts), design.widths, design.positional).eval()
+
+    def look(self, image: Image, pose: np.ndarray, device: str, shape: tuple[int, ...] | None = None) -> Output:
+        """Run on the crop that `pose` places. Always in float32, so that every processor gives the same."""
+        design = self.design
+        grid = pose @ centred_grid(design.voxel_mm, shape or design.shape)
+        with torch.no_grad():
+            crop = normalise(resample(image, grid, shape or design.shape, design.intensity), design.intensity)
+            maps = self.module.to(device)(crop[None].to(device))[0].cpu()
+        return Output(design, maps, grid @ OUTPUT_TO_INPUT)
+
+    def save(self, weights: Weights, name: str) -> None:
+        state = {key: value.detach().cpu() for key, value in self.module.state_dict().items()}
+        arrays = {key: (value.half() if key.endswith("kernel") else value).numpy() for key, value in state.items()}
+        weights.save(name, arrays, asdict(self.design))
+
+    @staticmethod
+    def load(weights: Weights, name: str) -> "Network":
+        return weights.load(name, _unpack)
+
+
+def _unpack(arrays: Arrays, settings: dict[str, Any]) -> Network:
+    fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in settings.items()}
+    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
+        network = Network(Design(**fields))
+    state = network.module.state_dict()
+    network.module.load_state_dict({key: torch.tensor(arrays[key]).view(state[key].shape) for key in state})
+    return network

@@ -1,0 +1,132 @@
+"""The five stage contracts, and what passes between the stages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from frame.cases import Lesson
+from frame.findings import Findings
+from frame.image import Image
+from frame.model import Boundary, Model
+from frame.weights import Weights
+
+T = TypeVar("T")
+
+
+@dataclass
+class Context:
+    """What every stage gets: the image, the weights, and a cache that lasts for one run.
+
+    `evidence` holds the latest offsets of each structure, by which a quantifier can judge the fit.
+    """
+
+    image: Image
+    weights: Weights = field(default_factory=lambda: Weights([]))
+    device: str = "cpu"
+    cache: dict[Hashable, Any] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    evidence: dict[str, "Offsets"] = field(default_factory=dict)
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self.cache:
+            self.cache[key] = compute()
+        return self.cache[key]
+
+    def flag(self, reason: str) -> None:
+        """Give the result the status `review`, for this reason."""
+        if reason not in self.flags:
+            self.flags.append(reason)
+
+
+@dataclass(frozen=True)
+class Offsets:
+    """For each boundary point, how far along its normal the boundary seems to be, and a confidence from 0 to 1."""
+
+    distances: np.ndarray
+    confidence: np.ndarray
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a landmark seems to be, and a confidence from 0 to 1."""
+
+    position: np.ndarray
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a detector saw: offsets for the structures that are to move, and targets for anchored landmarks."""
+
+    offsets: Mapping[str, Offsets]
+    targets: Mapping[str, Target] = field(default_factory=dict)
+
+
+class Component(BaseModel, ABC):
+    """One interchangeable part of a pipeline. Its fields are its parameters."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    stage: ClassVar[str]
+    kinds: ClassVar[tuple[str, ...] | None] = None
+    """The kinds of structure that it works on, or that an initialiser makes. None stands for any."""
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The weights that it loads, so that a pipeline without them fails before it reads the image."""
+
+    def fit(self, lesson: Lesson) -> None:
+        """Learn from the lesson's cases and save to its weights. Most components have nothing to learn."""
+
+
+class Initialiser(Component):
+    stage = "initialiser"
+
+    @abstractmethod
+    def initialise(self, context: Context) -> Model:
+        """A first model. Raises `AnatomyError` if the anatomy is not in the image."""
+
+
+class BoundaryDetector(Component):
+    stage = "detector"
+
+    @abstractmethod
+    def detect(self, boundary: Boundary, context: Context) -> Offsets:
+        """Look along the normals of one structure."""
+
+    def locate(self, pose: np.ndarray, context: Context) -> Mapping[str, Target]:
+        """The landmarks that it sees; most detectors see none."""
+        return {}
+
+
+class Regulariser(Component):
+    stage = "regulariser"
+
+    @abstractmethod
+    def regularise(self, model: Model, evidence: Evidence, context: Context) -> Model:
+        """Move the structures in `evidence.offsets`, and those attached to them, staying smooth."""
+
+
+class ShapeConstraint(Component):
+    stage = "constraint"
+
+    weight: float = Field(1.0, ge=0, le=1, description="How far to pull towards the plausible shape.")
+
+    @abstractmethod
+    def plausible(self, model: Model, context: Context) -> Model:
+        """The nearest plausible model. The engine moves `weight` of the way there."""
+
+
+class Quantifier(Component):
+    stage = "quantifier"
+
+    @abstractmethod
+    def quantify(self, model: Model, context: Context) -> Findings:
+        """Raises `AnatomyError` if nothing can be measured."""
+
+
+STAGES: dict[str, type[Component]] = {
+    contract.stage: contract for contract in (Initialiser, BoundaryDetector, Regulariser, ShapeConstraint, Quantifier)
+}

@@ -1,0 +1,1 @@
+"""The aortic root in contrast CT: segmentation and TAVI sizing."""
