@@ -20,7 +20,8 @@ bench: $(INSTALLED)
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 weights: $(INSTALLED)
-	$(BIN)/python -m frame_aortic_root.training
+	$(BIN)/python -m frame_aortic_root.training -o build/weights
+	mv build/weights/*.safetensors plugins/aortic_root/frame_aortic_root/weights/
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Frame needs Python 3.11 or newer: make PYTHON=python3.11")'

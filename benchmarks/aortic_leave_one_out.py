@@ -16,8 +16,7 @@ def main() -> None:
     scores = Scores()
     for scan in CONTRAST_SCANS:
         weights = BUILD / "leave-one-out" / scan
-        if not (weights / "cnn.safetensors").exists():
-            Recipe(DATA, BUILD / "training", leave_out=scan).train(weights, effort=EFFORT)
+        Recipe(DATA, BUILD / "training", leave_out=scan).train(weights, ["cnn_msl", "cnn"], EFFORT)
         found = frame.run("aortic_nn", CHEST / scan, model=weights).landmarks
         labelled = labelled_points()[scan]["landmarks"]
         offset = np.mean([np.subtract(found[name], labelled[name]) for name in HINGES], axis=0)

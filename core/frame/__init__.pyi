@@ -33,4 +33,10 @@ from .template import Template as Template
 from .weights import Weights as Weights
 
 __version__: str
+from .correspondence.deformation import correspond as correspond
+from .evaluation import evaluate as evaluate
+from .pipeline import component as component
 from .progress import bar as bar
+from .training.comparison import compare as compare
+from .training.shape_study import shape_model as shape_model
+from .training.trainer import train as train

@@ -48,7 +48,8 @@ def run(
     elif settings:
         raise InputError("Give settings to Pipeline.load; a loaded pipeline cannot be changed.")
     weights = pipeline.weights(model)
-    _check_device(device)
+    pipeline = pipeline.sized(weights)
+    check_device(device)
     start = perf_counter()
     context = Context(read_image(image, spacing, series), weights, device)
     digest = context.image.digest
@@ -81,7 +82,7 @@ def run(
     )
 
 
-def _check_device(device: str) -> None:
+def check_device(device: str) -> None:
     if device not in ("cpu", "cuda"):
         raise unknown("device", device, ("cpu", "cuda"))
     if device == "cuda":

@@ -1,8 +1,10 @@
 """What components learn from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Literal, Self
 
 import numpy as np
 
@@ -17,13 +19,15 @@ from frame.weights import Weights
 class Case:
     """An image with its true model, or with None where the anatomy is not in it.
 
-    A landmark in `absent` is known not to be there. One that is merely missing from `truth` is
-    unlabelled, and teaches nothing.
+    A landmark in `absent` is known not to be there. A landmark or structure that is merely missing
+    from `truth` is unlabelled, and teaches nothing. `pose` places the template on the anatomy, for a
+    truth that lacks some of the template's anchors.
     """
 
     image: Image
     truth: Model | None
     absent: frozenset[str] = frozenset()
+    pose: np.ndarray | None = None
 
     def known_landmarks(self) -> dict[str, np.ndarray | None]:
         return {**dict.fromkeys(self.absent), **(self.truth.landmarks if self.truth else {})}
@@ -31,13 +35,19 @@ class Case:
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a component's `fit` is given. Cases are drawn evenly, so list one again to weigh it more."""
+    """What a component's `fit` is given. It saves to `weights`, and may go on from the weights in `start`.
+
+    Cases are drawn evenly, so list one again to weigh it more. Training ends after `seconds`, or for a
+    network after `steps`, whichever comes first.
+    """
 
     cases: Sequence[Case]
     template: Template
     weights: Weights
-    steps: int
     hounsfield: bool
+    steps: float = math.inf
+    seconds: float = math.inf
+    start: Weights | None = None
     seed: int = 0
     device: str = "cpu"
     progress: Progress = silent
@@ -46,5 +56,21 @@ class Lesson:
     def intensity(self) -> Literal["hounsfield", "relative"]:
         return "hounsfield" if self.hounsfield else "relative"
 
-    def draw(self, rng: np.random.Generator) -> Case:
-        return self.cases[int(rng.integers(len(self.cases)))]
+    def draw(self, rng: np.random.Generator, labelled: bool = False) -> Case:
+        while True:
+            case = self.cases[int(rng.integers(len(self.cases)))]
+            if case.truth or not labelled:
+                return case
+
+    def pose_of(self, case: Case) -> np.ndarray:
+        assert case.truth is not None
+        return self.template.pose_of(case.truth.landmarks) if case.pose is None else case.pose
+
+    def share(self, fraction: float) -> Self:
+        """The lesson with this fraction of its time and steps."""
+        return replace(self, seconds=fraction * self.seconds, steps=fraction * self.steps)
+
+    def clock(self) -> Callable[[], float]:
+        """A function that gives the fraction of `seconds` that has passed since this call."""
+        start = monotonic()
+        return lambda: (monotonic() - start) / max(self.seconds, 1e-9)

@@ -85,6 +85,7 @@ class Engine:
             if not (np.isfinite(seen.distances).all() and np.isfinite(seen.confidence).all()):
                 raise AnatomyError(f"The detector gave offsets for '{name}' that are not finite.")
         self.context.evidence.update(offsets)
+        self.context.targets.update(targets)
         free = {name: target.position for name, target in targets.items() if name not in model.anchors}
         anchored = {name: target for name, target in targets.items() if name in model.anchors}
         return replace(model, landmarks={**model.landmarks, **free}), Evidence(offsets, anchored)

@@ -75,6 +75,12 @@ class Image:
         flipped = affine(signs, (signs < 0) * (np.array(array.shape) - 1))
         return Image(np.flip(array, tuple(np.flatnonzero(signs < 0))).T, matrix @ flipped)
 
+    def same_grid(self, other: "Image") -> bool:
+        """Whether the voxels lie in the same places, in whatever order they are stored."""
+        own, theirs = self.upright(), other.upright()
+        near = np.allclose(own.corners, theirs.corners, rtol=0, atol=0.1 * own.spacing.min())
+        return near and own.array.shape == theirs.array.shape
+
     def around(self, points: ArrayLike, margin: ArrayLike = 1) -> "Image":
         """A view of the box that holds `points` and `margin` more voxels; at least one voxel."""
         index = self.index(points).reshape(-1, 3)

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 class Boundary:
     """All that a detector knows of a structure.
 
-    `parts` numbers the piece that each point lies on, since thin sheets that touch cannot be told
-    apart by position. `pose` places the template, so that a detector can look in its frame.
+    `parts` numbers the piece of a sheet that each point lies on, since sheets that touch cannot be told
+    apart by position; for a solid it is all 0. `pose` places the template, so that a detector can look in its frame.
     """
 
     structure: str

@@ -33,6 +33,7 @@ class Phantom(Case):
                 "length_unit": "mm",
                 "measurements": measurement_records(self.measurements),
                 "landmarks": self.truth.named_landmarks(),
+                "labels": {name: self.truth.label(name) for name in self.truth.structures},
             }
             write_index(draft, "truth.json", truth)
 

@@ -1,6 +1,7 @@
 """A pipeline: its components built from their configuration, and checked before any image is read."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,10 @@ from frame.config.schema import PhaseTable, PipelineFile, Schedule, validate
 from frame.errors import InputError, unknown
 from frame.registry import Plugin, registry
 from frame.stages import BoundaryDetector, Component, Initialiser, Quantifier, Regulariser, ShapeConstraint
+from frame.template import Template
 from frame.weights import Weights
+
+_PERCENTAGE = re.compile(r"\s*(\d+(?:\.\d*)?)\s*%\s*")
 
 
 @dataclass(frozen=True)
@@ -40,13 +44,20 @@ class Pipeline:
     quantifiers: tuple[Quantifier, ...]
     config: dict[str, Any]
     plugins: tuple[Plugin, ...]
+    relative: PipelineFile | None = None
+    """The file, if it gives lengths as shares of a template, which `sized` turns into millimetres."""
 
     @classmethod
     def load(cls, pipeline: str | Path, settings: Mapping[str, Any] | None = None) -> "Pipeline":
         """From a shipped pipeline's name or a TOML file, with `settings` as {dotted key: value}."""
         path, plugin = source.locate(pipeline)
         file = validate(PipelineFile, overrides.apply(source.read(path), settings or {}), "")
-        return _Builder(plugin).pipeline(path.stem, file)
+        return _Builder([plugin] if plugin else []).pipeline(path.stem, file)
+
+    def sized(self, weights: Weights) -> "Pipeline":
+        if self.relative is None:
+            return self
+        return _Builder(self.plugins, Template.load(weights).size_mm).pipeline(self.name, self.relative)
 
     def components(self) -> Iterator[Component]:
         yield self.initialiser
@@ -55,22 +66,23 @@ class Pipeline:
                 yield from (c for c in (first.detector, first.regulariser, first.constraint) if c is not None)
         yield from self.quantifiers
 
-    def weights(self, model: str | Path | None = None) -> Weights:
-        """Those in the folder `model`, else the plugins'. Fails if a component's are in neither."""
+    def weights(self, model: str | Path | None = None, *, complete: bool = True) -> Weights:
+        """Those in the folder `model`, else the plugins'. If `complete`, fails where a component's are in neither."""
         if model is not None and not any(Path(model).glob("*.safetensors")):
             raise InputError(f"--model must be a folder of .safetensors weights, and {model} is not.")
         own = [] if model is None else [Path(model)]
         weights = Weights([*own, *(plugin.weights for plugin in self.plugins if plugin.weights)])
-        for component in self.components():
+        for component in self.components() if complete else ():
             for name in component.needs:
                 weights.require(name)
         return weights
 
 
 class _Builder:
-    def __init__(self, plugin: Plugin | None) -> None:
+    def __init__(self, plugins: Iterable[Plugin], size_mm: float | None = None) -> None:
         # A user's file belongs to no plugin, so it takes the weights of those whose parts it uses.
-        self.plugins = {plugin.name: plugin} if plugin else {}
+        self.plugins = {plugin.name: plugin for plugin in plugins}
+        self.size_mm, self.relative = size_mm, False
         self.kinds: tuple[str, ...] | None = None
 
     def pipeline(self, name: str, file: PipelineFile) -> Pipeline:
@@ -90,7 +102,17 @@ class _Builder:
             if file.demo not in phantoms:
                 raise InputError(f"demo: {unknown('phantom', file.demo, phantoms)}")
             self.plugins.setdefault(phantoms[file.demo][1].name, phantoms[file.demo][1])
-        return Pipeline(name, initialiser, tuple(phases), tuple(quantifiers), config, tuple(self.plugins.values()))
+        plugins, relative = tuple(self.plugins.values()), file if self.relative else None
+        return Pipeline(name, initialiser, tuple(phases), tuple(quantifiers), config, plugins, relative)
+
+    def _in_mm(self, value: Any) -> Any:
+        """Until the template's size is known, any size serves to check the rest."""
+        if isinstance(value, dict):
+            return {key: self._in_mm(own) if isinstance(own, str) else own for key, own in value.items()}
+        if not (isinstance(value, str) and (share := _PERCENTAGE.fullmatch(value))):
+            return value
+        self.relative |= self.size_mm is None
+        return round(float(share[1]) / 100 * (self.size_mm or 100), 6)
 
     def _phase(self, table: dict[str, Any], where: str) -> tuple[Phase, dict[str, Any]]:
         phase = validate(PhaseTable, table, where)
@@ -109,7 +131,7 @@ class _Builder:
         self, contract: type[Component], table: dict[str, Any], where: str, iterations: int = 1
     ) -> tuple[list[Any], dict[str, Any]]:
         """One instance for each iteration, and the table with defaults filled in."""
-        parameters = dict(table)
+        parameters = {key: self._in_mm(value) if key.endswith("_mm") else value for key, value in table.items()}
         name = parameters.pop("use", None)
         if not isinstance(name, str):
             choices = ", ".join(sorted(registry().entries(contract.stage)))
@@ -136,8 +158,10 @@ class _Builder:
             for i in range(max(iterations, 1))
         ]
         scheduled = {key: schedule.model_dump(exclude_none=True) for key, schedule in schedules.items()}
-        return instances, {
-            "use": name,
-            **instances[0].model_dump(mode="json", exclude_none=True),
-            **scheduled,
-        }
+        resolved = {"use": name, **instances[0].model_dump(mode="json", exclude_none=True), **scheduled}
+        return instances, resolved | table if self.relative else resolved
+
+
+def component(stage: str, name: str, **parameters: Any) -> Component:
+    """One installed component by itself, such as component("detector", "edge", search_mm=3)."""
+    return validate(registry().load(stage, name)[0], parameters, name)

@@ -49,7 +49,7 @@ class Registry:
         self._manager.register(module, name)
         try:
             self._manager.check_pending()
-            others = [other for other in self._manager.get_plugins() if other is not module]
+            others = [other for _, other in self._manager.list_name_plugin() if other is not module]
 
             def ask(hook: str) -> Any:
                 return next(iter(self._manager.subset_hook_caller(hook, others)()), None)

@@ -77,7 +77,7 @@ class Result:
             for name, table in {"measurements": rows, **self.tables}.items():
                 write_table(draft / f"{name}.csv", table)
             if report:
-                from frame.report.page import render
+                from frame.report.run import render
 
                 (draft / "report.html").write_text(render(self), "utf-8")
             write_index(draft, "result.json", summary)
@@ -100,7 +100,8 @@ def write_model(folder: Path, model: Model, labels: Image) -> None:
     write_nifti(folder / "labels.nii.gz", labels)
     write_markups(folder / "landmarks.mrk.json", model.named_landmarks())
     for name in model.structures:
-        write_mesh(folder, name, model.surface(name))
+        for suffix in ("vtp", "stl"):
+            write_mesh(folder / f"{name}.{suffix}", model.surface(name))
 
 
 def write_index(folder: Path, name: str, content: Mapping[str, Any]) -> None:

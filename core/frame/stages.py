@@ -21,7 +21,8 @@ T = TypeVar("T")
 class Context:
     """What every stage gets: the image, the weights, and a cache that lasts for one run.
 
-    `evidence` holds the latest offsets of each structure, by which a quantifier can judge the fit.
+    `evidence` and `targets` hold what detectors last saw of each structure and landmark, by which a
+    quantifier can judge the fit.
     """
 
     image: Image
@@ -30,6 +31,7 @@ class Context:
     cache: dict[Hashable, Any] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     evidence: dict[str, "Offsets"] = field(default_factory=dict)
+    targets: dict[str, "Target"] = field(default_factory=dict)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self.cache:
@@ -76,9 +78,11 @@ class Component(BaseModel, ABC):
     """The kinds of structure that it works on, or that an initialiser makes. None stands for any."""
     needs: ClassVar[tuple[str, ...]] = ()
     """The weights that it loads, so that a pipeline without them fails before it reads the image."""
+    effort: ClassVar[float] = 0.0
+    """Its share of a pipeline's training time, against the other components'. Zero if it learns nothing."""
 
     def fit(self, lesson: Lesson) -> None:
-        """Learn from the lesson's cases and save to its weights. Most components have nothing to learn."""
+        """Learn from the lesson's cases and save to its weights what `needs` names, but for the template."""
 
 
 class Initialiser(Component):

@@ -57,6 +57,9 @@ class Surface:
         return self._topology["parts"]
 
     def part(self, number: int) -> "Surface":
+        """One piece of a sheet, or all of a solid."""
+        if not self.sheet:
+            return self
         inside = self.parts == number
         faces = (np.cumsum(inside) - 1)[self.faces[inside[self.faces[:, 0]]]]
         return Surface(self.vertices[inside], faces, self.sheet)
@@ -65,7 +68,8 @@ class Surface:
         return replace(self, vertices=vertices)
 
     def boundary(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.vertices, vertex_normals(self.vertices, self.faces), self.parts
+        parts = self.parts if self.sheet else np.zeros(len(self.vertices), int)
+        return self.vertices, vertex_normals(self.vertices, self.faces), parts
 
     def signed_distance(self, points: np.ndarray) -> np.ndarray:
         from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from frame.errors import InputError
-from frame.geometry import affine, fit_similarity, scale_of, transform
+from frame.geometry import affine, fit_similarity, nearest_rotation, scale_of, transform
+from frame.geometry.shape_statistics import principal_modes
 from frame.model import Model
 from frame.surface import Assembly, Surface
 from frame.weights import Arrays, Weights
@@ -99,12 +100,11 @@ class Template:
             mean = aligned.mean(axis=0)
             variance = aligned[:, anchors].var(axis=0).sum(axis=1)
             steadiness = 1 / (variance + np.median(variance) + 1e-6)
-        _, singular, directions = np.linalg.svd((aligned - mean).reshape(len(shapes), -1), full_matrices=False)
-        count = max(min(MAX_MODES, len(shapes) - 1), 1)
-        modes = directions[:count] * singular[:count, None] / np.sqrt(max(len(shapes) - 1, 1))
-        left, _, right = np.linalg.svd(poses[:, :3, :3].sum(axis=0))
+        directions, deviations = principal_modes(aligned)
+        modes = (directions * deviations[:, None])[:MAX_MODES]
+        usual_pose = affine(nearest_rotation(poses[:, :3, :3].sum(axis=0)))
         bare = replace(models[0], landmarks={}, pose=np.eye(4))
-        return cls(assembly.scatter(bare, mean), modes.reshape(count, -1, 3), affine(left @ right), steadiness)
+        return cls(assembly.scatter(bare, mean), modes.reshape(len(modes), -1, 3), usual_pose, steadiness)
 
     def save(self, weights: Weights) -> None:
         surfaces = {name: self.mean.surface(name) for name in self.mean.structures}

@@ -34,7 +34,9 @@ class Weights:
     def require(self, name: str) -> Path:
         path = self.find(name)
         if path is None:
-            raise InputError(f"No weights for '{name}' were found. Name the folder that holds them with --model.")
+            raise InputError(
+                f"No weights for '{name}' were found. Make them with `frame train`, and name their folder with --model."
+            )
         return path
 
     def load(self, name: str, build: Callable[[Arrays, dict[str, Any]], T]) -> T:

@@ -7,11 +7,15 @@ from typing import Annotated
 import typer
 
 from frame import __version__
-from frame.cli import catalogue, phantom, run
+from frame.cli import catalogue, evaluate, phantom, run, training
 from frame.errors import FrameError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("run")(run.run)
+app.command("train")(training.train)
+app.command("evaluate")(evaluate.evaluate)
+app.command("compare")(training.compare)
+app.command("shape-model")(training.shape_model)
 app.command("list")(catalogue.list_all)
 app.command("show")(catalogue.show)
 app.command("phantom")(phantom.phantom)
@@ -41,7 +45,7 @@ def invoke(arguments: list[str] | None = None) -> None:
 
 def main() -> None:
     # Importing torch makes a million lasting objects, which the collector would scan again and again.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(200_000)
     try:
         invoke()
     finally:

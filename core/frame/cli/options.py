@@ -11,3 +11,6 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change the pipeline, such as phases.1.iterations=3. Repeatable."),
 ]
+PipelineName = Annotated[str, typer.Option("--pipeline", metavar="NAME|FILE.toml", help="See `frame list`.")]
+Model = Annotated[Path | None, typer.Option("--model", metavar="DIR", help="Weights to use before the shipped ones.")]
+Device = Annotated[str, typer.Option("--device", metavar="cpu|cuda", help="Where networks run.")]

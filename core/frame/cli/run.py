@@ -5,23 +5,23 @@ from typing import Annotated
 
 import typer
 
-from frame.cli.options import Output, Overwrite, Settings
+from frame.cli.options import Device, Model, Output, Overwrite, PipelineName, Settings
 from frame.errors import InputError
 
 
 def run(
-    pipeline: Annotated[str, typer.Option(metavar="NAME|FILE.toml", help="See `frame list`.")],
+    pipeline: PipelineName,
     scan: Annotated[
         Path | None, typer.Argument(metavar="[INPUT]", help="A DICOM folder, or a NIfTI, NRRD or MHA file.")
     ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Run on the pipeline's phantom instead of a scan.")] = False,
     output: Output = Path("out"),
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="Weights to use before the shipped ones.")] = None,
+    model: Model = None,
     assignments: Settings = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
     series: Annotated[int | None, typer.Option(metavar="N", help="The DICOM series number to read.")] = None,
     spacing: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="The voxel size in mm, over the file's.")] = None,
-    device: Annotated[str, typer.Option(metavar="cpu|cuda", help="Where networks run.")] = "cpu",
+    device: Device = "cpu",
     overwrite: Overwrite = False,
 ) -> None:
     """Segment and measure one scan."""

@@ -27,8 +27,11 @@ class CnnDetector(BoundaryDetector):
     """
 
     needs = ("cnn",)
+    effort = 6.0
 
-    search_mm: float = Field(4.0, gt=0, le=100, description="How far to look to either side of the boundary.")
+    search_mm: float = Field(4.0, gt=0, le=500, description="How far to look to either side of the boundary.")
+    voxels_across: int = Field(27, ge=8, le=128, description="In training: output voxels across the template.")
+    margin: float = Field(0.2, ge=0, le=1, description="In training: room around the template, in template sizes.")
 
     def detect(self, boundary: Boundary, context: Context) -> Offsets:
         from frame.networks.lessons import part_name
@@ -63,30 +66,25 @@ class CnnDetector(BoundaryDetector):
         from frame.networks.network import Design
         from frame.networks.training import train
 
-        template = lesson.template
-        mean = template.mean
+        template, voxel = lesson.template, lesson.template.size_mm / self.voxels_across / 2
         landmarks = sorted({name for case in lesson.cases for name in case.known_landmarks()})
-        parts = [part_name(name, number) for name in mean.structures for number in np.unique(mean.surface(name).parts)]
-        design = Design(
-            template.size_mm / 54,
-            (80,) * 3,
-            (32, 48, 64, 96),
-            True,
-            lesson.intensity,
-            tuple(landmarks),
-            tuple(parts),
-        )
-        probes = cache(lambda case: Probes.around(case, design, np.random.default_rng(lesson.seed)))
+        parts = [
+            part_name(name, number)
+            for name in template.mean.structures
+            for number in np.unique(template.mean.boundary(name).parts)
+        ]
+        extent = np.ptp(template.assembly.vertices, axis=0) + 2 * self.margin * template.size_mm
+        shape = tuple(16 * int(np.ceil(side / voxel / 16)) for side in extent)
+        fresh = Design(voxel, shape, (32, 48, 64, 96), True, lesson.intensity, tuple(landmarks), tuple(parts))
+        probes = cache(lambda case, design: Probes.around(case, design, np.random.default_rng(lesson.seed)))
 
-        def draw(rng: np.random.Generator) -> Example:
-            while (case := lesson.draw(rng)).truth is None:
-                continue
-            pose = template.pose_of(case.truth.landmarks)
-            view = View.random(rng, pose, design.voxel_mm, design.shape, Jitter(14, 0.06, 0.045, 0.022))
+        def draw(rng: np.random.Generator, design: Design) -> Example:
+            case = lesson.draw(rng, labelled=True)
+            view = View.random(rng, lesson.pose_of(case), design.voxel_mm, design.shape, Jitter(14, 0.06, 0.045, 0.022))
             image = cut_short(rng, case.image) if rng.random() < 0.05 else case.image
-            return Example.of(rng, design, view, image, case.known_landmarks(), probes(case))
+            return Example.of(rng, design, view, image, case.known_landmarks(), probes(case, design))
 
-        train("cnn", design, draw, lesson, batch=2)
+        train("cnn", fresh, draw, lesson, batch=2)
 
 
 def _look(pose: np.ndarray, context: Context) -> "Output":

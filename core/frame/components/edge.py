@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from frame.geometry import peak_positions
 from frame.model import Boundary
 from frame.stages import BoundaryDetector, Context, Offsets
 
@@ -14,7 +15,7 @@ _MAX_SAMPLES = 200
 class EdgeDetector(BoundaryDetector):
     """Finds the steepest change of intensity along each normal, to a fraction of a voxel."""
 
-    search_mm: float = Field(2.0, gt=0, le=100, description="How far to look to either side of the boundary.")
+    search_mm: float = Field(2.0, gt=0, le=500, description="How far to look to either side of the boundary.")
     inside: Literal["bright", "dark"] = Field("bright", description="How the structure differs from what is around it.")
 
     def detect(self, boundary: Boundary, context: Context) -> Offsets:
@@ -30,13 +31,7 @@ class EdgeDetector(BoundaryDetector):
         slope = gaussian_filter1d(profiles, sigma, order=1, radius=margin)[:, margin:-margin]
         slope = np.nan_to_num(-slope if self.inside == "bright" else slope)
 
-        peak = slope.argmax(axis=1)
-        inner = np.clip(peak, 1, 2 * reach - 1)
-        before, at, after = (slope[np.arange(len(slope)), inner + side] for side in (-1, 0, 1))
-        vertex = np.clip((before - after) / np.minimum(2 * (before - 2 * at + after), -1e-12), -1, 1)
-        strength = np.maximum(slope.max(axis=1), 0)
+        peaks, strength = peak_positions(slope) - reach, np.maximum(slope.max(axis=1), 0)
         typical = max(float(np.quantile(strength, 0.75)), 1e-12)
-        distances = np.clip(
-            (np.where(peak == inner, inner + vertex, peak) - reach) * step, -self.search_mm, self.search_mm
-        )
-        return Offsets(distances, np.minimum(strength / typical, 1) ** 2 * np.where(peak == inner, 1, 0.25))
+        confidence = np.minimum(strength / typical, 1) ** 2 * np.where(np.abs(peaks) < reach, 1, 0.25)
+        return Offsets(np.clip(peaks * step, -self.search_mm, self.search_mm), confidence)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from frame.errors import InputError
 
-_DRAFT_PREFIX = ".frame-draft-"
+DRAFT_PREFIX = ".frame-draft-"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{_DRAFT_PREFIX}{uuid.uuid4().hex}")
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}")
     try:
         draft.write_bytes(content)
         draft.replace(path)
@@ -29,7 +29,7 @@ def check_output_folder(folder: Path, overwrite: bool) -> None:
         raise InputError("The output folder cannot be made: a file is in its place.")
     if not os.access(nearest, os.W_OK):
         raise InputError("The output folder cannot be written to: permission denied.")
-    if not overwrite and folder.exists() and any(not p.name.startswith(_DRAFT_PREFIX) for p in folder.iterdir()):
+    if not overwrite and folder.exists() and any(not p.name.startswith(DRAFT_PREFIX) for p in folder.iterdir()):
         raise InputError("The output folder is not empty. Choose another, or replace its results with --overwrite.")
 
 
@@ -43,7 +43,7 @@ def output_folder(folder: Path, index: str, overwrite: bool) -> Iterator[Path]:
     """
     check_output_folder(folder, overwrite)
     existed = folder.exists()
-    draft = (folder if existed else folder.parent) / f"{_DRAFT_PREFIX}{uuid.uuid4().hex}"
+    draft = (folder if existed else folder.parent) / f"{DRAFT_PREFIX}{uuid.uuid4().hex}"
     try:
         draft.mkdir(parents=True)
         yield draft

@@ -140,9 +140,9 @@ def _voxels(slices: list[_Slice]) -> np.ndarray:
 
 
 def _stored_values(one: _Slice) -> np.ndarray:
-    if not one.header.file_meta.TransferSyntaxUID.is_compressed:
+    if pydicom.pixels.get_decoder(one.header.file_meta.TransferSyntaxUID).is_available:
         return pydicom.pixels.pixel_array(one.path)
-    # pydicom needs plugins to decompress, and SimpleITK has the codecs. It applies the rescale itself.
+    # SimpleITK has the codecs for which pydicom needs plugins. It applies the rescale itself.
     import SimpleITK
 
     values = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(one.path), imageIO="GDCMImageIO")).astype(float)

@@ -15,6 +15,8 @@ from frame.image import Image
 if TYPE_CHECKING:
     import SimpleITK
 
+IMAGE_SUFFIXES = (".nii", ".nii.gz", *itk.FORMATS)
+
 
 def read_image(
     source: "str | Path | np.ndarray | SimpleITK.Image | Image",

@@ -1,25 +1,62 @@
-"""Writing surfaces. Both formats say that they are in LPS, in the way that 3D Slicer reads."""
+"""Reading and writing surfaces. Files say that they are in LPS, in the way that 3D Slicer reads."""
 
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
+from frame.errors import InputError
+from frame.geometry import RAS_LPS, transform, volume, without_unused
 from frame.surface import Surface
 
+MESH_SUFFIXES = (".vtp", ".vtk", ".ply", ".obj", ".stl")
 
-def write_mesh(folder: Path, name: str, surface: Surface) -> None:
-    """NAME.vtp and NAME.stl, through VTK itself: importing pyvista would take longer than writing."""
+
+def write_mesh(path: Path, surface: Surface, point_data: Mapping[str, np.ndarray] | None = None) -> None:
+    """As .vtp or .stl, through VTK itself: importing pyvista would take longer than writing."""
+    from vtkmodules.util.numpy_support import numpy_to_vtk
     from vtkmodules.vtkCommonCore import vtkStringArray
     from vtkmodules.vtkIOGeometry import vtkSTLWriter
     from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
-    mesh, space = surface.to_vtk(), vtkStringArray()
-    space.SetName("SPACE")
-    space.InsertNextValue("LPS")
-    mesh.GetFieldData().AddArray(space)
-    stl = vtkSTLWriter()
-    stl.SetFileTypeToBinary()
-    stl.SetHeader("Frame output. SPACE=LPS")
-    for writer, suffix in ((vtkXMLPolyDataWriter(), "vtp"), (stl, "stl")):
-        writer.SetFileName(str(folder / f"{name}.{suffix}"))
-        writer.SetInputData(mesh)
-        if not writer.Write() or writer.GetErrorCode():
-            raise OSError(f"{name}.{suffix} could not be written")
+    mesh = surface.to_vtk()
+    for name, text in ({"SPACE": "LPS"} | ({"SHEET": "yes"} if surface.sheet else {})).items():
+        note = vtkStringArray()
+        note.SetName(name)
+        note.InsertNextValue(text)
+        mesh.GetFieldData().AddArray(note)
+    for name, values in (point_data or {}).items():
+        array = numpy_to_vtk(values, deep=True)
+        array.SetName(name)
+        mesh.GetPointData().AddArray(array)
+    writer = vtkSTLWriter() if path.suffix == ".stl" else vtkXMLPolyDataWriter()
+    if path.suffix == ".stl":
+        writer.SetFileTypeToBinary()
+        writer.SetHeader("Frame output. SPACE=LPS")
+    writer.SetFileName(str(path))
+    writer.SetInputData(mesh)
+    if not writer.Write() or writer.GetErrorCode():
+        raise OSError(f"{path.name} could not be written")
+
+
+def read_mesh(path: Path) -> Surface:
+    """In LPS, unless the file says RAS as 3D Slicer's do. A mesh that is inside out is turned."""
+    import pyvista
+
+    try:
+        with pyvista.vtk_verbosity("off"), warnings.catch_warnings(action="ignore"):
+            mesh = pyvista.read(path, force_ext=path.suffix.lower())
+        with path.open("rb") as file:
+            in_ras = b"SPACE=RAS" in file.read(512) or "RAS" in mesh.field_data.get("SPACE", ())
+        surface = Surface.from_pyvista(mesh)
+        if not len(surface.faces) or not np.isfinite(surface.vertices).all():
+            raise ValueError("no triangles")
+    except (OSError, ValueError, AttributeError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path.name} cannot be read as a triangle mesh: it is damaged or empty.") from error
+    vertices, faces = without_unused(
+        transform(RAS_LPS, surface.vertices) if in_ras else surface.vertices, surface.faces
+    )
+    if "SHEET" in mesh.field_data:
+        return Surface(vertices, faces, sheet=True)
+    return Surface(vertices, faces if volume(vertices, faces) >= 0 else faces[:, ::-1])

@@ -1,4 +1,4 @@
-"""NIfTI files, whose coordinates are RAS. This is the one place that converts them to and from LPS."""
+"""NIfTI files, whose coordinates are RAS."""
 
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,9 @@ from nibabel.wrapstruct import WrapStructError
 
 from frame.errors import InputError
 from frame.files.limits import NO_VOXEL_SIZE, check_size
-from frame.geometry import affine
+from frame.geometry import RAS_LPS, affine
 from frame.image import Image
 
-_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_IN_UNIT_CODE = {1: 1000.0, 3: 1e-3}
 _NIFTI2_HEADER_BYTES = 540
 _DAMAGE: tuple[Any, ...] = (OSError, EOFError, KeyError, ValueError, isal_zlib.error, HeaderDataError, WrapStructError)
@@ -68,7 +67,7 @@ def _placement(header: Any, needs_spacing: bool) -> np.ndarray:
             "Keep the right one and set the other's code to 0."
         )
     to_mm = affine(_MM_IN_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0))
-    return _RAS_LPS @ to_mm @ (qform if sform is None else sform)
+    return RAS_LPS @ to_mm @ (qform if sform is None else sform)
 
 
 def _disagree(sform: np.ndarray, qform: np.ndarray) -> bool:
@@ -83,11 +82,11 @@ def write_nifti(path: Path, image: Image) -> None:
     header.set_data_shape(image.shape)
     header.set_data_dtype(image.array.dtype)
     header.set_xyzt_units("mm")
-    header.set_sform(_RAS_LPS @ image.affine, code="scanner")
+    header.set_sform(RAS_LPS @ image.affine, code="scanner")
     directions = image.affine[:3, :3] / image.spacing
     # A qform cannot hold the shear of a tilted gantry.
     square = np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
-    header.set_qform(_RAS_LPS @ image.affine, code="scanner" if square else "unknown")
+    header.set_qform(RAS_LPS @ image.affine, code="scanner" if square else "unknown")
     with path.open("wb") as raw, igzip.IGzipFile("", "wb", 1, raw, mtime=0) as file:
         header.write_to(file)
         for plane in image.array:

@@ -15,3 +15,11 @@ def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 def _inert(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
+    """With aligned columns, so that it reads well in a terminal too."""
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

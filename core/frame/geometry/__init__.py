@@ -4,6 +4,7 @@ from frame.geometry.bspline import bspline_displacement
 from frame.geometry.intersections import intersecting_faces
 from frame.geometry.meshes import (
     adjacency,
+    area,
     border_edges,
     capped,
     directed_edges,
@@ -13,16 +14,22 @@ from frame.geometry.meshes import (
     sample_surface,
     taubin_smooth,
     vertex_normals,
+    volume,
+    without_unused,
 )
+from frame.geometry.profiles import peak_positions
 from frame.geometry.sections import Contour, section, section_segments
+from frame.geometry.surface_nets import surface_nets
 from frame.geometry.thin_plate import thin_plate_warp
 from frame.geometry.transforms import (
+    RAS_LPS,
     affine,
     angle_between,
     basis,
     centred_grid,
     fit_similarity,
     grid_corners,
+    nearest_rotation,
     random_rotation,
     rotation,
     scale_of,
@@ -31,9 +38,38 @@ from frame.geometry.transforms import (
 )
 
 __all__ = [
-    "Contour", "adjacency", "affine", "angle_between", "basis", "border_edges", "bspline_displacement",
-    "capped", "centred_grid", "directed_edges", "face_normals", "farthest_points", "fit_similarity",
-    "grid_corners", "intersecting_faces", "pieces", "random_rotation", "rotation", "sample_surface",
-    "scale_of", "section", "section_segments", "taubin_smooth", "thin_plate_warp", "transform", "unit",
+    "RAS_LPS",
+    "Contour",
+    "adjacency",
+    "affine",
+    "angle_between",
+    "area",
+    "basis",
+    "border_edges",
+    "bspline_displacement",
+    "capped",
+    "centred_grid",
+    "directed_edges",
+    "face_normals",
+    "farthest_points",
+    "fit_similarity",
+    "grid_corners",
+    "intersecting_faces",
+    "nearest_rotation",
+    "peak_positions",
+    "pieces",
+    "random_rotation",
+    "rotation",
+    "sample_surface",
+    "scale_of",
+    "section",
+    "section_segments",
+    "surface_nets",
+    "taubin_smooth",
+    "thin_plate_warp",
+    "transform",
+    "unit",
     "vertex_normals",
-]  # fmt: skip
+    "volume",
+    "without_unused",
+]

@@ -96,3 +96,18 @@ def taubin_smooth(
     for step in [shrink, inflate] * passes:
         vertices = vertices + step * free * (neighbours @ vertices / degree - vertices)
     return vertices
+
+
+def without_unused(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return vertices[used], renumbered.reshape(faces.shape)
+
+
+def area(vertices: np.ndarray, faces: np.ndarray) -> float:
+    return float(np.linalg.norm(face_normals(vertices, faces), axis=1).sum() / 2)
+
+
+def volume(vertices: np.ndarray, faces: np.ndarray) -> float:
+    """With any open ends closed; negative if the triangles run the wrong way round."""
+    vertices, faces = capped(vertices - vertices.mean(axis=0), faces)
+    return float((vertices[faces[:, 0]] * face_normals(vertices, faces)).sum() / 6)

@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""From RAS to LPS, and back."""
+
 
 def unit(vectors: ArrayLike) -> np.ndarray:
     """Vectors scaled to length one along the last axis; a zero vector stays zero."""
@@ -38,6 +41,12 @@ def random_rotation(rng: np.random.Generator, max_degrees: float) -> np.ndarray:
     return rotation(unit(rng.normal(size=3)) * np.radians(max_degrees) * rng.random() ** 0.5)
 
 
+def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    """The 3 x 3 rotation nearest to `matrix`; of a sum of rotations, their mean."""
+    left, _, right = np.linalg.svd(matrix)
+    return (left * [1, 1, np.sign(np.linalg.det(left @ right))]) @ right
+
+
 def angle_between(first: ArrayLike, second: ArrayLike) -> float:
     """In degrees."""
     return float(np.degrees(np.arccos(np.clip(unit(first) @ unit(second), -1, 1))))
@@ -57,9 +66,9 @@ def fit_similarity(source: np.ndarray, target: np.ndarray, weights: np.ndarray |
     weights = weights / weights.sum()
     source_centre, target_centre = weights @ source, weights @ target
     source, target = source - source_centre, target - target_centre
-    left, singular, right = np.linalg.svd((target * weights[:, None]).T @ source)
-    signs = np.array([1.0, 1.0, np.sign(np.linalg.det(left @ right))])
-    linear = (left * signs) @ right * (singular @ signs) / (weights @ (source**2).sum(axis=1))
+    covariance = (target * weights[:, None]).T @ source
+    turn = nearest_rotation(covariance)
+    linear = turn * (turn * covariance).sum() / (weights @ (source**2).sum(axis=1))
     return affine(linear, target_centre - linear @ source_centre)
 
 

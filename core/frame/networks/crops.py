@@ -27,11 +27,8 @@ def resample(
     step = scale_of(grid)
     reach = 1 + (1 + (0 if shift is None else float(shift.norm(dim=0).max()))) * step / image.upright().spacing
     box = _pooled(image.upright().around(transform(grid, grid_corners(shape)), reach), step)
-    low, high = _RANGE[intensity]
-    volume = torch.from_numpy(box.array)
-    if intensity == "relative":
-        volume = (volume - float(image.thumbnail.mean())) / max(float(image.thumbnail.std()), 1e-12)
-    volume = volume.clamp_(low, high).sub_(low)
+    low = _RANGE[intensity][0]
+    volume = standardise(torch.from_numpy(box.array), image, intensity).sub_(low)
 
     to_unit = affine(2 / box.shape, 1 / box.shape - 1) @ np.linalg.inv(box.affine) @ grid
     matrix = torch.tensor(to_unit[:3].T, dtype=torch.float32)
@@ -44,6 +41,13 @@ def resample(
     positions = positions.view(slabs, -1, *positions.shape[1:])
     values = functional.grid_sample(volume.expand(slabs, 1, -1, -1, -1), positions, align_corners=False)
     return values.view(shape[::-1]).add_(low)
+
+
+def standardise(values: Tensor, image: Image, intensity: Intensity) -> Tensor:
+    """Values taken from `image`, in the units and the range that `intensity` names. Works in place."""
+    if intensity == "relative":
+        values = values.sub_(float(image.thumbnail.mean())).div_(max(float(image.thumbnail.std()), 1e-12))
+    return values.clamp_(*_RANGE[intensity])
 
 
 def normalise(values: Tensor, intensity: Intensity) -> Tensor:

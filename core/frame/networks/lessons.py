@@ -35,14 +35,16 @@ class Probes:
     @classmethod
     def around(cls, case: Case, design: Design, rng: np.random.Generator) -> "Probes":
         assert case.truth is not None
-        pieces = [case.truth.surface(name).part(int(n)) for name, _, n in (p.rpartition("/") for p in design.parts)]
-        shares = np.sqrt([len(piece.faces) for piece in pieces])
+        pieces = {
+            channel: case.truth.surface(name).part(int(number))
+            for channel, (name, _, number) in enumerate(part.rpartition("/") for part in design.parts)
+            if name in case.truth.structures
+        }
+        shares = np.sqrt([len(piece.faces) for piece in pieces.values()])
         counts = (2 * _PROBES * shares / shares.sum()).astype(int)
-        points, distances = zip(
-            *[_near(piece, count, 2 * design.voxel_mm, rng) for piece, count in zip(pieces, counts, strict=True)],
-            strict=True,
-        )
-        parts = np.repeat(np.arange(len(pieces)), counts)
+        near = [_near(piece, n, 2 * design.voxel_mm, rng) for piece, n in zip(pieces.values(), counts, strict=True)]
+        points, distances = zip(*near, strict=True)
+        parts = np.repeat(list(pieces), counts)
         return cls(np.vstack(points).astype(np.float32), parts, np.concatenate(distances).astype(np.float32))
 
 

@@ -1,5 +1,6 @@
 """A trained U-Net together with the crop that it looks at and the meaning of its outputs."""
 
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -77,6 +78,10 @@ class Network:
             crop = normalise(resample(image, grid, shape or design.shape, design.intensity), design.intensity)
             maps = self.module.to(device)(crop[None].to(device))[0].cpu()
         return Output(design, maps, grid @ OUTPUT_TO_INPUT)
+
+    def copy(self) -> "Network":
+        """Loaded networks are shared, so training starts from a copy."""
+        return deepcopy(self)
 
     def save(self, weights: Weights, name: str) -> None:
         state = {key: value.detach().cpu() for key, value in self.module.state_dict().items()}

@@ -7,52 +7,62 @@ import numpy as np
 import torch
 
 from frame.cases import Lesson
+from frame.errors import InputError
 from frame.networks.lessons import Example
 from frame.networks.network import Design, Network
 
-_LEARNING_RATE = 5e-3
-_CHECKPOINT_SECONDS = 60
+_LEARNING_RATE, _FINE_TUNING_RATE = 5e-3, 3e-4
+_CHECKPOINT_SECONDS = 30
 # In the last part of training, normalisation uses the statistics that it will use in service.
 _FREEZE_NORMS_AT = 0.7
 
+Draw = Callable[[np.random.Generator, Design], Example]
 
-def train(
-    name: str, design: Design, draw: Callable[[np.random.Generator], Example], lesson: Lesson, batch: int
-) -> None:
-    """Train for the lesson's steps and save as `name`, going on from a checkpoint if there is one."""
+
+def train(name: str, design: Design, draw: Draw, lesson: Lesson, batch: int) -> None:
+    """Train and save as `name`, going on from a checkpoint if there is one.
+
+    A network of that name in the lesson's `start` is fine-tuned, and keeps its own design.
+    """
+    if lesson.weights.find(name):
+        return
+    spent = lesson.clock()
     torch.manual_seed(lesson.seed)
-    network, first = Network(design), 0
-    checkpoint = f"{name}.checkpoint"
+    tuning = bool(lesson.start and lesson.start.find(name))
+    network = Network.load(lesson.start, name).copy() if lesson.start and tuning else Network(design)
+    checkpoint, first, before = f"{name}.checkpoint", 0, 0.0
     if lesson.weights.find(checkpoint):
-        network = Network.load(lesson.weights, checkpoint)
-        first = lesson.weights.load(f"{checkpoint}.step", lambda _, settings: settings["step"])
-    module = network.module.to(lesson.device).train()
+        network = Network.load(lesson.weights, checkpoint).copy()
+        first, before = lesson.weights.load(f"{checkpoint}.step", lambda _, at: (at["step"], at["done"]))
+    module = network.module.to(lesson.device)
     kernels = [value for key, value in module.named_parameters() if key.endswith("kernel")]
     others = [value for key, value in module.named_parameters() if not key.endswith("kernel")]
     optimisers = [
         torch.optim.Muon(kernels, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, weight_decay=0, betas=(0.9, 0.98)),
     ]
-    saved, recent = monotonic(), None
-    with lesson.progress(name, lesson.steps) as report:
-        for step in range(first, lesson.steps):
-            done = step / lesson.steps
-            module.train(done < _FREEZE_NORMS_AT)
+    rate, bfloat16 = _FINE_TUNING_RATE if tuning else _LEARNING_RATE, _bfloat16_suits(network.design, lesson.device)
+    step, saved, recent = first, monotonic(), None
+    with lesson.progress(name, 100) as report:
+        while (done := before + max((step - first) / lesson.steps, spent())) < 1:
+            module.train(done < _FREEZE_NORMS_AT and not tuning)
             rng = np.random.default_rng([lesson.seed, step])
-            examples = [draw(rng) for _ in range(batch)]
-            with torch.autocast(lesson.device, torch.bfloat16, enabled=_bfloat16_is_quick(lesson.device)):
+            examples = [draw(rng, network.design) for _ in range(batch)]
+            with torch.autocast(lesson.device, torch.bfloat16, enabled=bfloat16):
                 maps = module(torch.stack([example.crop for example in examples]).to(lesson.device))
             loss = torch.stack([example.loss(own) for example, own in zip(examples, maps, strict=True)]).mean()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(module.parameters(), 10.0)
+            if not torch.nn.utils.clip_grad_norm_(module.parameters(), 10.0).isfinite():
+                raise InputError(f"The training of {name} diverged, so nothing was saved. Try another --seed.")
+            step += 1
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min((step - first + 1) / 20, 1 - done)
+                optimiser.param_groups[0]["lr"] = rate * min((step - first) / 20, 1 - done)
                 optimiser.step()
                 optimiser.zero_grad()
             recent = loss.item() if recent is None else 0.98 * recent + 0.02 * loss.item()
-            report(step + 1, f"loss {recent:.3f}")
+            report(int(100 * done), f"step {step}, loss {recent:.3f}")
             if monotonic() - saved > _CHECKPOINT_SECONDS:
-                lesson.weights.save(f"{checkpoint}.step", {}, {"step": step + 1})
+                lesson.weights.save(f"{checkpoint}.step", {}, {"step": step, "done": done})
                 network.save(lesson.weights, checkpoint)
                 saved = monotonic()
     network.save(lesson.weights, name)
@@ -60,7 +70,10 @@ def train(
         leftover.unlink()
 
 
-def _bfloat16_is_quick(device: str) -> bool:
+def _bfloat16_suits(design: Design, device: str) -> bool:
+    """Where it is quick, and right: on a level two voxels deep, oneDNN's bfloat16 kernel gradients are garbage."""
+    if min(design.shape) >> len(design.widths) < 3:
+        return False
     if device == "cuda":
         return torch.cuda.is_bf16_supported()
     capabilities = torch.cpu.get_capabilities()

@@ -1,21 +1,20 @@
-"""Filling the report's template."""
+"""Filling a page's template. A page loads nothing: its pictures lie inside it."""
 
-import json
 from base64 import b64encode
+from io import BytesIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 
-from frame.report.planes import COLOURS, plane_png
-from frame.result import Result
 
-
-def render(result: Result) -> str:
-    """One HTML page that loads nothing."""
+def fill(template: str, title: str, **values: object) -> str:
     environment = Environment(loader=PackageLoader("frame.report", "."), autoescape=True, undefined=StrictUndefined)
-    pictures = [b64encode(plane_png(figure, result.image, result.model)).decode() for figure in result.figures]
-    return environment.get_template("report.html.jinja").render(
-        result=result,
-        figures=zip(result.figures, pictures, strict=True),
-        legend=[(name, COLOURS[number % len(COLOURS)]) for number, name in enumerate(result.model.structures)],
-        provenance=json.dumps(result.provenance, indent=2),
-    )
+    return environment.get_template(f"{template}.html.jinja").render(title=title, **values)
+
+
+def picture(figure: Figure) -> str:
+    """As a data URL."""
+    content = BytesIO()
+    FigureCanvasAgg(figure).print_png(content, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
+    return "data:image/png;base64," + b64encode(content.getvalue()).decode()

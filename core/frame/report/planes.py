@@ -1,12 +1,8 @@
 """Drawing a plane through the image, with the model's contours on it."""
 
-from io import BytesIO
-
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
 from frame.findings import PlaneFigure
 from frame.geometry import section_segments, transform
@@ -16,14 +12,6 @@ from frame.model import Model
 COLOURS = ("#ff5a4d", "#35d0ff", "#7ce05c", "#e08cff", "#ffa63d")
 _MARK = "#ffe14d"
 _SAMPLES = 256
-
-
-def plane_png(figure: PlaneFigure, image: Image, model: Model) -> bytes:
-    drawing = Figure(figsize=(5, 5), dpi=104)
-    draw_plane(drawing.add_axes((0, 0, 1, 1)), figure, image, model)
-    content = BytesIO()
-    FigureCanvasAgg(drawing).print_png(content, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-    return content.getvalue()
 
 
 def draw_plane(axes: Axes, figure: PlaneFigure, image: Image, model: Model) -> None:

@@ -10,6 +10,8 @@ from frame_aortic_root.sizing import RootSections
 
 # Nothing in or beside a root is this dark but the padding outside a scanner's field of view.
 _PADDING_HU = -700
+# How far the mesh may leave a hinge from where it was seen.
+_HINGE_MM = 2.0
 # Wide limits for adults, in the measurements' units. A value beyond them is more likely a bad fit.
 _PLAUSIBLE = {
     "annulus_area": (220, 900),
@@ -35,6 +37,7 @@ class Tavi(Quantifier):
     def quantify(self, model: Model, context: Context) -> Findings:
         if "root" not in model.structures or not {*HINGES, *COMMISSURES, *JUNCTION} <= set(model.landmarks):
             raise InputError("The tavi quantifier needs the aortic root's template, with its landmarks.")
+        _require_in_view(context.image.sample([model.landmarks[name] for name in (*HINGES, *JUNCTION)]))
         sections = RootSections.of(model)
         lumen = self._lumen_hu(sections, context.image)
         measurements = sections.measurements()
@@ -46,17 +49,30 @@ class Tavi(Quantifier):
             )
         if lumen < self.review_below_hu:
             context.flag(f"The contrast is weak: blood in the root measures {lumen:.0f} HU.")
-        if "root" in context.evidence:
-            seen = context.evidence["root"]
-            if seen.confidence.mean() < self.review_below_confidence:
-                context.flag(f"The wall is hard to see (confidence {seen.confidence.mean():.2f}). Check the contours.")
-        else:
-            context.flag("No boundary detector ran on the root, so these are the sizes of the placed template.")
+        self._judge_fit(model, context)
         for name, (low, high) in _PLAUSIBLE.items():
             one = measurements[name]
             if one.value is not None and not low <= one.value <= high:
                 context.flag(f"{name} is outside the usual {low} to {high} {one.unit}. Check the contours.")
         return Findings(measurements, figures=root_figures(sections, lumen))
+
+    def _judge_fit(self, model: Model, context: Context) -> None:
+        if "root" not in context.evidence:
+            context.flag("No boundary detector ran on the root, so these are the sizes of the placed template.")
+            return
+        if (confidence := context.evidence["root"].confidence.mean()) < self.review_below_confidence:
+            context.flag(f"The wall is hard to see (confidence {confidence:.2f}). Check the contours.")
+        seen = [context.targets.get(name) for name in HINGES]
+        if not any(seen):
+            context.flag("No detector located the hinges, so the annular plane is the template's. Check the plane.")
+            return
+        for name, target in zip(HINGES, seen, strict=True):
+            if (
+                not target
+                or target.confidence < 0.7
+                or np.linalg.norm(target.position - model.landmarks[name]) > _HINGE_MM
+            ):
+                context.flag(f"{name} is doubtful. Check the annular plane.")
 
     def _lumen_hu(self, sections: RootSections, image: Image) -> float:
         """Raises unless the root is wholly in view and filled with contrast."""
@@ -66,8 +82,7 @@ class Tavi(Quantifier):
             for reach in (1.0, 0.5)
         ]
         edges, inside = np.concatenate(rings[::2]), np.concatenate(rings[1::2])
-        if np.isnan(edges).any() or (edges < _PADDING_HU).mean() > 0.02:
-            raise AnatomyError("The aortic root is not wholly in view, from the annulus to the sinotubular junction.")
+        _require_in_view(edges)
         lumen = float(np.median(inside))
         if lumen < self.refuse_below_hu:
             raise AnatomyError(
@@ -75,3 +90,8 @@ class Tavi(Quantifier):
                 f"and at least {self.refuse_below_hu:g} HU is needed."
             )
         return lumen
+
+
+def _require_in_view(values: np.ndarray) -> None:
+    if np.isnan(values).any() or (values < _PADDING_HU).mean() > 0.02:
+        raise AnatomyError("The aortic root is not wholly in view, from the annulus to the sinotubular junction.")

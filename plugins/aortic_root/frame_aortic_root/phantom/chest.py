@@ -29,7 +29,7 @@ def chest_phantom(seed: int, slice_mm: float | None = None) -> Phantom:
     scanner = Scanner.random(rng, slice_mm)
     chest = Chest.random(seed)
     case = chest.scan(scanner, rng, (200, 190, 150), rng.normal([5, 15, 5], 6))
-    return Phantom(case.image, case.truth, case.absent, RootSections.of(chest.truth).measurements())
+    return Phantom(case.image, case.truth, case.absent, measurements=RootSections.of(chest.truth).measurements())
 
 
 def empty_scene(rng: np.random.Generator) -> Scene:

@@ -5,24 +5,18 @@ from typing import Annotated
 
 import typer
 
-from frame_aortic_root.plugin import frame_weights
-
-_SHIPPED = frame_weights()
+from frame_aortic_root.training.recipe import COMPONENTS, Recipe
 
 
 def main(
-    data: Annotated[Path, typer.Option(envvar="FRAME_DATA", help="The folder that holds chest-ct/.")] = Path(
-        "../shared/data"
-    ),
-    output: Annotated[Path, typer.Option("--output", "-o")] = _SHIPPED,
+    components: Annotated[list[str] | None, typer.Argument(help="The components to train; by default all.")] = None,
+    data: Annotated[Path, typer.Option(envvar="FRAME_DATA", help="It holds chest-ct/.")] = Path("../shared/data"),
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("build/weights"),
     cache: Annotated[Path, typer.Option(help="Where generated cases are kept (5 GB).")] = Path("build/training"),
-    only: Annotated[str | None, typer.Option(help="Train one component: cnn_msl or cnn.")] = None,
     device: str = "cpu",
 ) -> None:
-    """Retrain the weights of aortic_nn. After an interruption, the same command goes on from its checkpoints."""
-    from frame_aortic_root.training.recipe import Recipe
-
-    Recipe(data, cache).train(output, only=only, device=device)
+    """Train the aortic root's weights. After an interruption, the same command goes on where it stopped."""
+    Recipe(data, cache).train(output, components or COMPONENTS, device=device)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""What each network of aortic_nn is trained on, and for how long."""
+"""What each shipped component is trained on, and for how long."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -16,7 +17,8 @@ from frame_aortic_root.training.real import NO_CONTRAST, labelled_points, real_c
 from frame_aortic_root.training.store import stored_cases
 from frame_aortic_root.training.synthetic import FIRST_SEED, close_phantom, wide_phantom
 
-STEPS = {"cnn_msl": 3000, "cnn": 4500}
+COMPONENTS = ("cnn_msl", "cnn", "forest_msl", "forest", "mlp_msl", "mlp", "steerable")
+_NETWORK_STEPS = 4500
 CONTRAST_SCANS = tuple(scan for scan in labelled_points() if scan != NO_CONTRAST)
 
 
@@ -35,18 +37,17 @@ class Recipe:
     cache: Path
     leave_out: str | None = None
 
-    def train(self, output: Path, *, effort: float = 1.0, only: str | None = None, device: str = "cpu") -> None:
-        """`effort` scales the number of steps."""
-        weights, pipeline = Weights([output]), frame.Pipeline.load("aortic_nn")
+    def train(self, output: Path, components: Iterable[str], effort: float = 1.0, device: str = "cpu") -> None:
+        """Train those of `components` that `output` does not hold yet. `effort` scales the networks' steps."""
+        weights = Weights([output])
         template().save(weights)
-        learners = {
-            "cnn_msl": (pipeline.initialiser, self._search_cases),
-            "cnn": (pipeline.phases[0].iterations[0].detector, self._boundary_cases),
-        }
-        for name, (component, cases) in learners.items():
-            if component is not None and only in (None, name):
-                steps = round(effort * STEPS[name])
-                component.fit(Lesson(cases(), template(), weights, steps, True, device=device, progress=frame.bar))
+        for name in components:
+            stage = "initialiser" if name.endswith("_msl") else "detector"
+            component = frame.component(stage, name)
+            if not all(weights.find(needed) for needed in component.needs):
+                cases = self._search_cases() if stage == "initialiser" else self._boundary_cases()
+                steps = effort * _NETWORK_STEPS
+                component.fit(Lesson(cases, template(), weights, True, steps, device=device, progress=frame.bar))
 
     def _search_cases(self) -> list[Case]:
         wide = stored_cases(self.cache / "wide", wide_phantom, range(240))

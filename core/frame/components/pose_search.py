@@ -1,0 +1,72 @@
+"""What every pose search shares: the grid that it searches, and when it gives up."""
+
+import numpy as np
+from pydantic import Field
+
+from frame.errors import AnatomyError, InputError
+from frame.geometry import affine
+from frame.image import Image
+from frame.model import Model
+from frame.stages import Context, Initialiser
+from frame.template import Template
+
+_MAX_SEARCH_VOXELS = 2e7
+# Any CT of a body holds fat, at about -100 HU, and water or denser tissue.
+_FAT_HU, _WATER_HU = -30, 10
+
+
+class PoseSearch(Initialiser):
+    kinds = ("surface",)
+
+    anatomy: str = Field("the anatomy", description="What messages call the thing searched for.")
+    candidates: int = Field(3, ge=1, le=20, description="How many coarse positions to try at most.")
+    refuse_below: float = Field(0.35, ge=0, le=1, description="The confidence under which nothing was found.")
+    review_below: float = Field(0.7, ge=0, le=1, description="The confidence under which the fit is doubtful.")
+
+    def place(self, template: Template, pose: np.ndarray, confidence: float, context: Context) -> Model:
+        if confidence < self.refuse_below:
+            raise AnatomyError(
+                f"Could not find {self.anatomy}: it is not in view, or looks unlike the scans that the weights "
+                f"were trained on (confidence {confidence:.2f}, where {self.refuse_below} is needed)."
+            )
+        if confidence < self.review_below:
+            context.flag(f"The pose of {self.anatomy} is doubtful (confidence {confidence:.2f}). Check the contours.")
+        return template.instance(pose)
+
+
+def whole_image(image: Image, voxel_mm: float, multiple: int) -> tuple[np.ndarray, tuple[int, ...]]:
+    """The centre, as a pose, and the shape of an LPS grid that covers the image."""
+    extent = np.ptp(image.corners, axis=0)
+    shape = multiple * np.ceil(extent / voxel_mm / multiple + 0.5)
+    if shape.prod() > _MAX_SEARCH_VOXELS:
+        size = " x ".join(f"{side:.0f}" for side in extent)
+        raise InputError(f"The image spans {size} mm, too much to search. Check its voxel size.")
+    return affine(shift=image.corners.mean(axis=0)), tuple(int(side) for side in shape)
+
+
+def cube_for(images: list[Image], voxel_mm: float, most: int) -> tuple[int, ...]:
+    """The shape of a training crop: `most` voxels a side, unless every image fits in fewer."""
+    longest = max(float(np.ptp(image.corners, axis=0).max()) for image in images)
+    return (int(np.clip(8 * np.ceil(1.1 * longest / voxel_mm / 8), 24, most)),) * 3
+
+
+def anywhere(rng: np.random.Generator, image: Image) -> np.ndarray:
+    """A random position in the image, as a pose."""
+    return affine(shift=image.position(rng.random(3) * (image.shape - 1)))
+
+
+def why_not_hounsfield(image: Image) -> str | None:
+    if image.modality not in (None, "CT"):
+        return f"This pipeline needs CT, but the scan's modality is {image.modality}."
+    low, high = image.thumbnail.min(), image.thumbnail.max()
+    if low > _FAT_HU or high < _WATER_HU:
+        return (
+            f"This is not a CT in Hounsfield units: its values run from {low:.4g} to {high:.4g}, but fat is "
+            "about -100 and blood above 0. MR, and CT that was windowed or normalised, cannot be measured."
+        )
+    return None
+
+
+def require_intensity(image: Image, intensity: str) -> None:
+    if intensity == "hounsfield" and (reason := why_not_hounsfield(image)):
+        raise AnatomyError(reason)

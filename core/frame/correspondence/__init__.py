@@ -1,0 +1,1 @@
+"""Dense correspondence between meshes (Palmer 2016, chapter 3)."""

@@ -1,0 +1,1 @@
+"""Training a pipeline on a data set, and comparing pipelines."""
