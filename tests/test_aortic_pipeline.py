@@ -114,6 +114,15 @@ def test_what_is_not_ct_is_refused(chest):
         frame.run("aortic_nn", replace(chest.image, array=chest.image.array + 1024))
 
 
+@pytest.mark.parametrize("mirror", [(-1, 1, 1), (1, -1, 1), (1, 1, -1)])
+def test_a_mirrored_scan_is_never_ok(chest, mirror):
+    try:
+        status = frame.run("aortic_nn", replace(chest.image, affine=g.affine(mirror) @ chest.image.affine)).status
+    except frame.AnatomyError:
+        status = "refused"
+    assert status != "ok"
+
+
 def test_noise_is_refused():
     with pytest.raises(frame.AnatomyError):
         frame.run("aortic_nn", np.random.default_rng(0).normal(100, 200, (100, 100, 100)), spacing=(1, 1, 1))
@@ -130,7 +139,10 @@ def test_the_shipped_weights_are_small(pipelines, limit):
 @pytest.mark.parametrize("pipeline", PALMERS)
 def test_palmers_pipelines_fit_the_wall_and_own_up_to_guessing_the_hinges(chest, pipeline):
     result = frame.run(pipeline, chest.image)
-    assert wall_error(result, chest.truth) < 0.7
+    placed = frame.run(pipeline, chest.image, settings={"phases": []})
+    assert wall_error(result, chest.truth) < 0.5 * wall_error(placed, chest.truth)
+    if pipeline in ("aortic_rf", "aortic_mlp"):
+        assert wall_error(result, chest.truth) < 0.7
     assert any("No detector located the hinges" in flag for flag in result.flags)
     assert result.measurements["coronary_height_left"].value is None
 

@@ -1,5 +1,6 @@
 """Boundary detection with a U-Net that predicts signed distances (after Palmer 2016, section 6.3.3)."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from frame.cases import Lesson
 from frame.errors import unknown
-from frame.geometry import scale_of
+from frame.geometry import scale_of, transform
 from frame.model import Boundary
 from frame.stages import BoundaryDetector, Context, Offsets, Target
 
@@ -67,7 +68,7 @@ class CnnDetector(BoundaryDetector):
         from frame.networks.training import train
 
         template, voxel = lesson.template, lesson.template.size_mm / self.voxels_across / 2
-        landmarks = sorted({name for case in lesson.cases for name in case.known_landmarks()})
+        places = usual_places(lesson)
         parts = [
             part_name(name, number)
             for name in template.mean.structures
@@ -75,7 +76,16 @@ class CnnDetector(BoundaryDetector):
         ]
         extent = np.ptp(template.assembly.vertices, axis=0) + 2 * self.margin * template.size_mm
         shape = tuple(16 * int(np.ceil(side / voxel / 16)) for side in extent)
-        fresh = Design(voxel, shape, (32, 48, 64, 96), True, lesson.intensity, tuple(landmarks), tuple(parts))
+        fresh = Design(
+            voxel,
+            shape,
+            (32, 48, 64, 96),
+            True,
+            lesson.intensity,
+            tuple(places),
+            tuple(parts),
+            tuple(x for place in places.values() for x in place),
+        )
         probes = cache(lambda case, design: Probes.around(case, design, np.random.default_rng(lesson.seed)))
 
         def draw(rng: np.random.Generator, design: Design) -> Example:
@@ -85,6 +95,17 @@ class CnnDetector(BoundaryDetector):
             return Example.of(rng, design, view, image, case.known_landmarks(), probes(case, design))
 
         train("cnn", fresh, draw, lesson, batch=2)
+
+
+def usual_places(lesson: Lesson) -> dict[str, list[float]]:
+    """Each landmark's mean position in the template's frame."""
+    seen = defaultdict(list)
+    for case in lesson.cases:
+        if case.truth:
+            to_template = np.linalg.inv(lesson.pose_of(case))
+            for name, point in case.truth.landmarks.items():
+                seen[name].append(transform(to_template, point))
+    return {name: np.mean(seen[name], axis=0).round(2).tolist() for name in sorted(seen)}
 
 
 def _look(pose: np.ndarray, context: Context) -> "Output":

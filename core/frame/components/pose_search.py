@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from frame.errors import AnatomyError, InputError
-from frame.geometry import affine
+from frame.geometry import affine, scale_of
 from frame.image import Image
 from frame.model import Model
 from frame.stages import Context, Initialiser
@@ -20,8 +20,9 @@ class PoseSearch(Initialiser):
 
     anatomy: str = Field("the anatomy", description="What messages call the thing searched for.")
     candidates: int = Field(3, ge=1, le=20, description="How many coarse positions to try at most.")
-    refuse_below: float = Field(0.35, ge=0, le=1, description="The confidence under which nothing was found.")
+    refuse_below: float = Field(0.5, ge=0, le=1, description="The confidence under which nothing was found.")
     review_below: float = Field(0.7, ge=0, le=1, description="The confidence under which the fit is doubtful.")
+    review_above_degrees: float = Field(180, gt=0, le=180, description="The largest usual turn from the mean pose.")
 
     def place(self, template: Template, pose: np.ndarray, confidence: float, context: Context) -> Model:
         if confidence < self.refuse_below:
@@ -31,6 +32,12 @@ class PoseSearch(Initialiser):
             )
         if confidence < self.review_below:
             context.flag(f"The pose of {self.anatomy} is doubtful (confidence {confidence:.2f}). Check the contours.")
+        turn = np.trace(template.usual_pose[:3, :3].T @ pose[:3, :3]) / scale_of(pose)
+        if (degrees := np.degrees(np.arccos(np.clip((turn - 1) / 2, -1, 1)))) > self.review_above_degrees:
+            context.flag(
+                f"The pose of {self.anatomy} is {degrees:.0f} degrees from the usual one. Check that the scan's "
+                "orientation is right, and with it the landmarks' names."
+            )
         return template.instance(pose)
 
 

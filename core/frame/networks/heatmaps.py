@@ -9,6 +9,7 @@ from torch import Tensor
 
 _SIGMA = 0.75
 _REACH = 2
+_PRIOR_REACH = 6.0
 # The gain lets logits span their range quickly. At the start, about 1e5 voxels equal "not here".
 _GAIN, _NOT_HERE = 4.0, 11.0
 
@@ -38,13 +39,17 @@ def loss(maps: Tensor, targets: Tensor, present: Tensor, absent: Tensor) -> Tens
     return ((entropy + miss) * present + (total - _NOT_HERE) * absent).mean()
 
 
-def peaks(maps: Tensor) -> Tensor:
+def _peaks(maps: Tensor, usual: Tensor | None) -> Tensor:
+    """Of two peaks about as high, the one nearer the landmark's `usual` place, by a long-tailed prior."""
+    if usual is not None:
+        x, y, z = ((torch.arange(maps.shape[2 - axis])[:, None] - usual[:, axis]) ** 2 for axis in range(3))
+        maps = _GAIN * maps - 4 * torch.log1p((z[:, None, None] + y[:, None] + x) / _PRIOR_REACH**2)
     return torch.stack(torch.unravel_index(maps.flatten(0, 2).argmax(dim=0), maps.shape[:3])[::-1], dim=1).float()
 
 
-def decode(maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def decode(maps: Tensor, usual: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Each landmark's position, the probability that it is near there, and that it is anywhere."""
-    positions = peaks(maps)
+    positions = _peaks(maps, usual)
     for _ in range(2):
         index, logits = _window(maps, positions)
         positions = (logits.softmax(dim=1)[..., None] * index).sum(dim=1)

@@ -22,7 +22,8 @@ OUTPUT_TO_INPUT = affine(2.0, 0.5)
 @dataclass(frozen=True)
 class Design:
     """The outputs are a map for each of `landmarks`, a signed distance for each of `parts`, then the
-    logarithm of each distance's expected error. Distances are in output voxels."""
+    logarithm of each distance's expected error. Distances are in output voxels. `places` may give each
+    landmark's mean x, y and z in the crop's frame, one landmark after another."""
 
     voxel_mm: float
     shape: tuple[int, ...]
@@ -31,6 +32,7 @@ class Design:
     intensity: Intensity
     landmarks: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
+    places: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,11 @@ class Output:
         names = self.design.landmarks
         if not names:
             return {}
-        index, confidence, presence = (t.numpy() for t in heatmaps.decode(self.maps[..., : len(names)]))
+        usual = None
+        if self.design.places:
+            to_index = np.linalg.inv(centred_grid(self.design.voxel_mm, self.design.shape) @ OUTPUT_TO_INPUT)
+            usual = torch.from_numpy(transform(to_index, np.reshape(self.design.places, (-1, 3)))).float()
+        index, confidence, presence = (t.numpy() for t in heatmaps.decode(self.maps[..., : len(names)], usual))
         found = zip(names, transform(self.grid, index), confidence, presence, strict=True)
         return {name: Sighting(position, float(near), float(anywhere)) for name, position, near, anywhere in found}
 

@@ -1,10 +1,12 @@
 """The TAVI sizing quantifier: measures the root, and decides how far the figures can be trusted."""
 
+import math
+
 import numpy as np
 from pydantic import Field
 
-from frame import AnatomyError, Context, Findings, Image, InputError, Model, Quantifier
-from frame_aortic_root.anatomy import COMMISSURES, HINGES, JUNCTION
+from frame import AnatomyError, Context, Findings, Image, InputError, Measurement, Model, Quantifier
+from frame_aortic_root.anatomy import COMMISSURES, CORONARIES, HINGES, JUNCTION, lower_edge
 from frame_aortic_root.figures import root_figures
 from frame_aortic_root.sizing import RootSections
 
@@ -12,6 +14,10 @@ from frame_aortic_root.sizing import RootSections
 _PADDING_HU = -700
 # How far the mesh may leave a hinge from where it was seen.
 _HINGE_MM = 2.0
+# No ostium is so wide that its lower edge lies this far from its centre.
+_OSTIUM_MM = 5.0
+# Probabilities that a landmark lies near where it was seen.
+_SURE, _LIKELY = 0.7, 0.5
 # Wide limits for adults, in the measurements' units. A value beyond them is more likely a bad fit.
 _PLAUSIBLE = {
     "annulus_area": (220, 900),
@@ -32,7 +38,7 @@ class Tavi(Quantifier):
     refuse_below_hu: float = Field(110.0, description="Blood darker than this has no contrast.")
     review_below_hu: float = Field(170.0, description="Blood darker than this has weak contrast.")
     review_above_mm: float = Field(1.0, gt=0, description="The thickest slices that need no review.")
-    review_below_confidence: float = Field(0.6, ge=0, le=1, description="The detector's least mean confidence.")
+    review_below_confidence: float = Field(0.8, ge=0, le=1, description="The detector's least mean confidence.")
 
     def quantify(self, model: Model, context: Context) -> Findings:
         if "root" not in model.structures or not {*HINGES, *COMMISSURES, *JUNCTION} <= set(model.landmarks):
@@ -50,6 +56,11 @@ class Tavi(Quantifier):
         if lumen < self.review_below_hu:
             context.flag(f"The contrast is weak: blood in the root measures {lumen:.0f} HU.")
         self._judge_fit(model, context)
+        for side in CORONARIES:
+            if f"ostium_{side}" in context.targets and not _ostium_is_clear(side, context):
+                reason = f"The {side} coronary ostium is not clearly seen; its landmark is only the likeliest place."
+                measurements[f"coronary_height_{side}"] = Measurement(None, "mm", reason)
+                context.flag(reason)
         for name, (low, high) in _PLAUSIBLE.items():
             one = measurements[name]
             if one.value is not None and not low <= one.value <= high:
@@ -62,17 +73,15 @@ class Tavi(Quantifier):
             return
         if (confidence := context.evidence["root"].confidence.mean()) < self.review_below_confidence:
             context.flag(f"The wall is hard to see (confidence {confidence:.2f}). Check the contours.")
-        seen = [context.targets.get(name) for name in HINGES]
-        if not any(seen):
+        if not context.targets.keys() & set(HINGES):
             context.flag("No detector located the hinges, so the annular plane is the template's. Check the plane.")
             return
-        for name, target in zip(HINGES, seen, strict=True):
-            if (
-                not target
-                or target.confidence < 0.7
-                or np.linalg.norm(target.position - model.landmarks[name]) > _HINGE_MM
-            ):
+        for name in HINGES:
+            target = context.targets.get(name)
+            if not target or target.confidence < _SURE or math.dist(target.position, model.landmarks[name]) > _HINGE_MM:
                 context.flag(f"{name} is doubtful. Check the annular plane.")
+        if any(name not in context.targets or context.targets[name].confidence < _LIKELY for name in JUNCTION):
+            context.flag("The sinotubular junction is indistinct, so its height and diameter are doubtful.")
 
     def _lumen_hu(self, sections: RootSections, image: Image) -> float:
         """Raises unless the root is wholly in view and filled with contrast."""
@@ -95,3 +104,8 @@ class Tavi(Quantifier):
 def _require_in_view(values: np.ndarray) -> None:
     if np.isnan(values).any() or (values < _PADDING_HU).mean() > 0.02:
         raise AnatomyError("The aortic root is not wholly in view, from the annulus to the sinotubular junction.")
+
+
+def _ostium_is_clear(side: str, context: Context) -> bool:
+    centre, edge = context.targets[f"ostium_{side}"], context.targets.get(lower_edge(side))
+    return edge is not None and centre.confidence >= _SURE and math.dist(centre.position, edge.position) < _OSTIUM_MM
