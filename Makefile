@@ -16,7 +16,7 @@ test: $(INSTALLED)
 
 # Every benchmark runs even if one misses a target.
 bench: $(INSTALLED)
-	@status=0; for name in aortic_real aortic_phantoms aortic_speed; do \
+	@status=0; for name in aortic_real aortic_phantoms aortic_pipelines aortic_speed correspondence; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 weights: $(INSTALLED)

@@ -11,6 +11,7 @@ from common import BUILD, Scores
 FOLDER = BUILD / "speed"
 FLOOR = "import sys, torch, SimpleITK; SimpleITK.ReadImage(sys.argv[1])"
 REPEATS = 5
+# The two files differ in name, because ITK reads X.nii when asked for an X.nii.gz beside it.
 
 
 def make_scans() -> None:
@@ -25,7 +26,7 @@ def make_scans() -> None:
     volume = sitk.GetImageFromArray(image.array)
     volume.SetSpacing(image.spacing)
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for name in ("scan.nii", "scan.nii.gz"):
+    for name in ("scan.nii", "packed.nii.gz"):
         sitk.WriteImage(volume, FOLDER / name)
 
 
@@ -40,10 +41,10 @@ def process(*arguments: object) -> tuple[float, float]:
 
 
 def main() -> None:
-    if not (FOLDER / "scan.nii.gz").exists():
+    if not (FOLDER / "packed.nii.gz").exists():
         process(__file__, "make")
     scores = Scores()
-    for name in ("scan.nii.gz", "scan.nii"):
+    for name in ("packed.nii.gz", "scan.nii"):
         run = ("-m", "frame", "run", "--pipeline", "aortic_nn", FOLDER / name, "-o", FOLDER / "out", "--overwrite")
         pairs = [(process("-c", FLOOR, FOLDER / name), process(*run, "--no-report")) for _ in range(REPEATS)]
         floor, whole = (median(pair[side][0] for pair in pairs) for side in (0, 1))

@@ -34,7 +34,7 @@ def test_a_plain_roots_sizes_are_its_parameters(root, tilt):
     zero = np.zeros(2)
     plain = replace(
         root, annulus_flattening=0, annulus_corners=zero, junction_tilt=zero, junction_height=26,
-        commissure_heights=np.full(3, 19), sinus_depths=np.zeros(3), waist_bulge=0,
+        commissure_heights=np.full(3, 19), sinus_depths=np.zeros(3), waist_bulge=0, outflow_flare=0, outflow_drift=zero, junction_radius=1.1 * root.annulus_radius,
         ostia={"left": Ostium(0.5, 16, 2)},
     )  # fmt: skip
     model, pose = plain.model(), g.affine(g.rotation([0, np.radians(tilt), 0]), [3, 4, 5])
@@ -46,7 +46,7 @@ def test_a_plain_roots_sizes_are_its_parameters(root, tilt):
         "annulus_perimeter": 2 * np.pi * root.annulus_radius,
         "annulus_diameter_min": 2 * root.annulus_radius,
         "annulus_diameter_max": 2 * root.annulus_radius,
-        "stj_diameter": 2 * root.junction_radius,
+        "stj_diameter": 2.2 * root.annulus_radius,
         "stj_height": 26,
         "coronary_height_left": 14,
         "root_angle": tilt,

@@ -3,12 +3,14 @@
 import platform
 import sys
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from frame import __version__
 from frame.engine import Engine
@@ -51,11 +53,17 @@ def run(
     pipeline = pipeline.sized(weights)
     check_device(device)
     start = perf_counter()
-    context = Context(read_image(image, spacing, series), weights, device)
-    digest = context.image.digest
-    reading = perf_counter() - start
+    # Unpacking and hashing leave the interpreter free, so the components' imports run meanwhile.
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(_read_and_hash, image, spacing, series)
+        for component in pipeline.components():
+            component.warm_up(weights)
+        scan, digest = pending.result()
+    context, reading = Context(scan, weights, device), perf_counter() - start
     engine = Engine(context)
-    fitted, findings = engine.run(pipeline, bar if progress else silent)
+    # The matrices here are small, and idle BLAS threads spin on the cores that the networks need.
+    with threadpool_limits(1, "blas"):
+        fitted, findings = engine.run(pipeline, bar if progress else silent)
     versions = {"frame": __version__, "python": platform.python_version()}
     versions |= {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
     return Result(
@@ -80,6 +88,11 @@ def run(
             "weights": weights.digests,
         },
     )
+
+
+def _read_and_hash(source: Any, spacing: ArrayLike | None, series: int | None) -> tuple[Image, str]:
+    image = read_image(source, spacing, series)
+    return image, image.digest
 
 
 def check_device(device: str) -> None:

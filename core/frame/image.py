@@ -1,6 +1,7 @@
 """A 3D image with its place in space."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from frame.geometry import affine, grid_corners, transform
+
+_SLAB = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +42,12 @@ class Image:
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of the voxels and their geometry, which says nothing of whose they are."""
-        digest = hashlib.sha256(f"{self.array.dtype}{self.array.shape}{self.affine.round(4) + 0.0}".encode())
-        for plane in self.array:
-            digest.update(np.ascontiguousarray(plane).data)
-        return digest.hexdigest()
+        """SHA-256 of the geometry and of the slabs' own SHA-256, which are worked out side by side."""
+        header = f"{self.array.dtype}{self.array.shape}{(self.affine.round(4) + 0.0).tolist()}".encode()
+        slabs = (self.array[first : first + _SLAB] for first in range(0, len(self.array), _SLAB))
+        with ThreadPoolExecutor(4) as pool:
+            parts = pool.map(lambda slab: hashlib.sha256(np.ascontiguousarray(slab).data).digest(), slabs)
+            return hashlib.sha256(header + b"".join(parts)).hexdigest()
 
     @cached_property
     def thumbnail(self) -> np.ndarray:

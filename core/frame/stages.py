@@ -81,6 +81,9 @@ class Component(BaseModel, ABC):
     effort: ClassVar[float] = 0.0
     """Its share of a pipeline's training time, against the other components'. Zero if it learns nothing."""
 
+    def warm_up(self, weights: Weights) -> None:
+        """Import and load what it will need. This is called while the image is still being read."""
+
     def fit(self, lesson: Lesson) -> None:
         """Learn from the lesson's cases and save to its weights what `needs` names, but for the template."""
 

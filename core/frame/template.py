@@ -1,5 +1,6 @@
 """The template and its statistical shape model (Cootes 1995; Palmer 2016, section 4.4.3)."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -129,6 +130,8 @@ class Template:
 
 def _unpack(arrays: Arrays, settings: dict[str, Any]) -> Template:
     structures = settings["structures"]
+    if not all(re.fullmatch(r"\w+", name) for name in structures):  # they become the names of files
+        raise ValueError("a structure's name is not a plain word")
     empty = Model(
         {},
         anchors={name: (structure, vertex) for name, (structure, vertex) in settings["anchors"].items()},

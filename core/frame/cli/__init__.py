@@ -46,6 +46,8 @@ def invoke(arguments: list[str] | None = None) -> None:
 def main() -> None:
     # Importing torch makes a million lasting objects, which the collector would scan again and again.
     gc.set_threshold(200_000)
+    # The thread that reads the image needs the interpreter only for moments, but must not wait long for it.
+    sys.setswitchinterval(1e-4)
     try:
         invoke()
     finally:

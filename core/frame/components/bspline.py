@@ -7,6 +7,7 @@ from frame.geometry import bspline_displacement, scale_of
 from frame.model import Model
 from frame.stages import Context, Evidence, Regulariser
 from frame.surface import Assembly
+from frame.weights import Weights
 
 
 class BSpline(Regulariser):
@@ -18,6 +19,10 @@ class BSpline(Regulariser):
     levels: int = Field(1, ge=1, le=6, description="Each further level halves the spacing.")
     smoothness: float = Field(0.01, gt=0, description="The penalty on differences between control points.")
     landmark_weight: float = Field(30.0, ge=0, description="As how many vertices a detected landmark counts.")
+
+    def warm_up(self, weights: Weights) -> None:
+        import scipy.linalg
+        import scipy.sparse.csgraph  # noqa: F401
 
     def regularise(self, model: Model, evidence: Evidence, context: Context) -> Model:
         # The lattice turns with the template, so that the patient's position does not matter.

@@ -13,6 +13,7 @@ from frame.errors import unknown
 from frame.geometry import scale_of, transform
 from frame.model import Boundary
 from frame.stages import BoundaryDetector, Context, Offsets, Target
+from frame.weights import Weights
 
 if TYPE_CHECKING:
     from frame.networks.network import Output
@@ -34,8 +35,13 @@ class CnnDetector(BoundaryDetector):
     voxels_across: int = Field(27, ge=8, le=128, description="In training: output voxels across the template.")
     margin: float = Field(0.2, ge=0, le=1, description="In training: room around the template, in template sizes.")
 
+    def warm_up(self, weights: Weights) -> None:
+        from frame.networks.network import Network
+
+        Network.load(weights, "cnn")
+
     def detect(self, boundary: Boundary, context: Context) -> Offsets:
-        from frame.networks.lessons import part_name
+        from frame.networks.network import part_name
 
         output = _look(boundary.pose, context)
         voxel = scale_of(output.grid)
@@ -63,8 +69,8 @@ class CnnDetector(BoundaryDetector):
 
     def fit(self, lesson: Lesson) -> None:
         from frame.networks.augment import Jitter, View, cut_short
-        from frame.networks.lessons import Example, Probes, part_name
-        from frame.networks.network import Design
+        from frame.networks.lessons import Example, Probes
+        from frame.networks.network import Design, part_name
         from frame.networks.training import train
 
         template, voxel = lesson.template, lesson.template.size_mm / self.voxels_across / 2

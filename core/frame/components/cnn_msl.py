@@ -15,6 +15,7 @@ from frame.geometry import affine, scale_of, transform
 from frame.model import Model
 from frame.stages import Context
 from frame.template import Template
+from frame.weights import Weights
 
 if TYPE_CHECKING:
     from frame.networks.network import Network
@@ -29,6 +30,12 @@ class CnnMsl(PoseSearch):
     effort = 1.0
 
     refinements: int = Field(2, ge=0, le=10, description="How often to look again from the pose found.")
+
+    def warm_up(self, weights: Weights) -> None:
+        from frame.networks.network import Network
+
+        for name in (_POSITION, _POSE):
+            Network.load(weights, name)
 
     def initialise(self, context: Context) -> Model:
         from frame.networks import heatmaps

@@ -17,8 +17,7 @@ from frame.image import Image
 _TAGS = [
     "SeriesInstanceUID", "SeriesNumber", "SOPInstanceUID", "Modality", "ImageType", "ImagePositionPatient",
     "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "Rows", "Columns", "NumberOfFrames",
-    "SamplesPerPixel", "PhotometricInterpretation", "BitsAllocated", "BitsStored", "PixelRepresentation",
-    "RescaleSlope", "RescaleIntercept", "PixelData",
+    "RescaleSlope", "RescaleIntercept",
 ]  # fmt: skip
 # How far a slice may lie from an even stack, as a share of the step: positions are often rounded.
 _POSITION_TOLERANCE = 0.1
@@ -55,7 +54,7 @@ def _stacks(folder: Path) -> list[list[_Slice]]:
         if not path.is_file():
             continue
         try:
-            header = pydicom.dcmread(path, defer_size=1024, specific_tags=_TAGS)
+            header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=_TAGS)
             multiframe |= int(header.get("NumberOfFrames") or 1) > 1
             if int(header.get("NumberOfFrames") or 1) > 1 or "LOCALIZER" in (header.get("ImageType") or ()):
                 continue

@@ -29,9 +29,8 @@ def read_nifti(path: Path, needs_spacing: bool) -> Image:
             matrix = _placement(header, needs_spacing)
             file.seek(max(header.get_data_offset(), header.single_vox_offset))
             array = np.empty(shape[2::-1], header.get_data_dtype())
-            for plane in array:
-                if file.readinto(plane.view(np.uint8).data) != plane.nbytes:
-                    raise EOFError
+            if file.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:
+                raise EOFError
             file.read(1)  # reaching the end is what makes gzip verify its checksum
         slope, intercept = header.get_slope_inter()
     except _DAMAGE as error:

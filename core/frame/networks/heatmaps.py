@@ -4,6 +4,7 @@ Each landmark's logits share one softmax with a fixed logit for "not here", so a
 it sees no such point. Maps are (z, y, x, landmarks); positions are (x, y, z) indices into them.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,7 +45,9 @@ def _peaks(maps: Tensor, usual: Tensor | None) -> Tensor:
     if usual is not None:
         x, y, z = ((torch.arange(maps.shape[2 - axis])[:, None] - usual[:, axis]) ** 2 for axis in range(3))
         maps = _GAIN * maps - 4 * torch.log1p((z[:, None, None] + y[:, None] + x) / _PRIOR_REACH**2)
-    return torch.stack(torch.unravel_index(maps.flatten(0, 2).argmax(dim=0), maps.shape[:3])[::-1], dim=1).float()
+    # numpy's unravel_index, because torch's imports sympy.
+    index = np.unravel_index(maps.flatten(0, 2).argmax(dim=0).numpy(), maps.shape[:3])
+    return torch.from_numpy(np.column_stack(index[::-1])).float()
 
 
 def decode(maps: Tensor, usual: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:

@@ -20,10 +20,6 @@ _BAND_VOXELS = 4.0
 _DISTANCE_WEIGHT = 8.0
 
 
-def part_name(structure: str, number: int) -> str:
-    return f"{structure}/{number}"
-
-
 @dataclass(frozen=True)
 class Probes:
     """Points around a case's surfaces, with the number of their part and their true distance from it."""

@@ -19,6 +19,10 @@ from frame.weights import Arrays, Weights
 OUTPUT_TO_INPUT = affine(2.0, 0.5)
 
 
+def part_name(structure: str, number: int) -> str:
+    return f"{structure}/{number}"
+
+
 @dataclass(frozen=True)
 class Design:
     """The outputs are a map for each of `landmarks`, a signed distance for each of `parts`, then the
