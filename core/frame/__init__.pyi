@@ -1,24 +1,40 @@
+from .api import measure as measure
 from .api import run as run
 from .cases import Case as Case
 from .cases import Lesson as Lesson
+from .components.given import given_surface as given_surface
+from .correspondence.deformation import correspond as correspond
 from .errors import AnatomyError as AnatomyError
 from .errors import FrameError as FrameError
 from .errors import InputError as InputError
+from .evaluation import evaluate as evaluate
+from .figures import Curve as Curve
+from .figures import Figure as Figure
+from .figures import Heatmap as Heatmap
+from .figures import PlaneFigure as PlaneFigure
+from .figures import PlotFigure as PlotFigure
+from .figures import SceneFigure as SceneFigure
+from .figures import StackFigure as StackFigure
+from .figures import TableFigure as TableFigure
 from .files.images import read_image as read_image
 from .findings import Findings as Findings
 from .findings import Measurement as Measurement
-from .findings import PlaneFigure as PlaneFigure
 from .hooks import Entry as Entry
 from .hooks import hookimpl as hookimpl
 from .image import Image as Image
+from .labels import label_image as label_image
+from .mesh import Mesh as Mesh
 from .model import Boundary as Boundary
 from .model import Model as Model
 from .model import Structure as Structure
 from .phantoms import Phantom as Phantom
 from .phantoms import phantom as phantom
 from .pipeline import Pipeline as Pipeline
+from .pipeline import component as component
+from .progress import bar as bar
 from .result import Result as Result
 from .stages import BoundaryDetector as BoundaryDetector
+from .stages import Component as Component
 from .stages import Context as Context
 from .stages import Evidence as Evidence
 from .stages import Initialiser as Initialiser
@@ -30,13 +46,9 @@ from .stages import Target as Target
 from .surface import Assembly as Assembly
 from .surface import Surface as Surface
 from .template import Template as Template
-from .weights import Weights as Weights
-
-__version__: str
-from .correspondence.deformation import correspond as correspond
-from .evaluation import evaluate as evaluate
-from .pipeline import component as component
-from .progress import bar as bar
 from .training.comparison import compare as compare
 from .training.shape_study import shape_model as shape_model
 from .training.trainer import train as train
+from .weights import Weights as Weights
+
+__version__: str

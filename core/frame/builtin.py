@@ -9,6 +9,7 @@ _COMPONENTS = [
     ("detector", "cnn", "cnn_detector:CnnDetector", "Signed distances and landmarks from a U-Net"),
     ("initialiser", "forest_msl", "classifier_msl:ForestMsl", "Pose search with forests on Haar and spherical HOG"),
     ("initialiser", "mlp_msl", "classifier_msl:MlpMsl", "Pose search with perceptrons on pooled intensities"),
+    ("initialiser", "given", "given:Given", "The segmentation that `frame measure` was given"),
     ("detector", "forest", "patch_detectors:ForestDetector", "A forest on one Haar feature across the boundary"),
     ("detector", "mlp", "patch_detectors:MlpDetector", "A perceptron on a 3 x 3 x 3 patch"),
     ("detector", "steerable", "patch_detectors:SteerableDetector", "AdaBoost on steerable features"),

@@ -10,10 +10,11 @@ import numpy as np
 
 from frame.errors import AnatomyError, InputError, unknown
 from frame.findings import Findings
+from frame.image import Image
 from frame.model import Model
 from frame.pipeline import Iteration, Phase, Pipeline
 from frame.progress import Progress, silent
-from frame.stages import BoundaryDetector, Component, Context, Evidence, Offsets, ShapeConstraint
+from frame.stages import BoundaryDetector, Component, Context, Evidence, Initialiser, Offsets, ShapeConstraint, Target
 
 
 class Engine:
@@ -23,31 +24,50 @@ class Engine:
         self.context = context
         self.timings: dict[str, float] = defaultdict(float)
 
-    def run(self, pipeline: Pipeline, progress: Progress = silent) -> tuple[Model, list[Findings]]:
+    def run(self, pipeline: Pipeline, progress: Progress = silent) -> tuple[Model, Findings]:
+        def segment(image: Image) -> Model:
+            other = Context(image, self.context.weights, self.context.device, flags=self.context.flags)
+            return Engine(other).run(replace(pipeline, quantifiers=()))[0]
+
+        self.context.segment = segment
         with progress(pipeline.name, len(pipeline.phases) + 2) as report:
             report(0, "finding the anatomy")
-            with self._timed(pipeline.initialiser):
-                model = pipeline.initialiser.initialise(self.context)
+            model = self._initialise(pipeline.initialiser)
             for number, phase in enumerate(pipeline.phases):
                 report(number + 1, f"phase {number}")
                 model = self.deform(model, phase)
             report(len(pipeline.phases) + 1, "measuring")
-            findings = []
+            parts = []
             for quantifier in pipeline.quantifiers:
                 with self._timed(quantifier):
-                    findings.append(quantifier.quantify(model, self.context))
-        return model, findings
+                    parts.append(quantifier.quantify(model, self.context))
+        # The function refers to the context, and such a cycle would keep the image in memory.
+        self.context.segment = None
+        findings = Findings.joined(parts)
+        landmarks = {**model.landmarks, **findings.landmarks, **self.context.landmarks}
+        return replace(model, landmarks={name: at for name, at in landmarks.items() if at is not None}), findings
+
+    def _initialise(self, initialiser: Initialiser) -> Model:
+        with self._timed(initialiser):
+            return initialiser.initialise(self.context).through(self.context.landmarks)
 
     def deform(self, model: Model, phase: Phase) -> Model:
+        if not phase.iterations or (phase.needs_scan and not self.context.has_scan):
+            return model
+        if phase.initialiser:
+            self.context.model = model
+            model = self._initialise(phase.initialiser)
         names = phase.structures or tuple(model.structures)
         for name in names:
             if name not in model.structures:
                 raise unknown("structure", name, model.structures)
         for iteration in phase.iterations:
+            if iteration == Iteration():
+                break
             before, model = model, self._iterate(model, iteration, names, phase.constraint_first)
             if phase.until_mm is not None and _mean_movement(before, model, names) < phase.until_mm:
                 break
-        return model
+        return model.through(self.context.landmarks)
 
     def _iterate(self, model: Model, iteration: Iteration, names: tuple[str, ...], constraint_first: bool) -> Model:
         for component in (iteration.regulariser, iteration.constraint):
@@ -80,12 +100,13 @@ class Engine:
         """Free landmarks go straight to where they are seen; anchored ones pull on their surface."""
         with self._timed(detector):
             offsets = {name: detector.detect(model.boundary(name), self.context) for name in names}
-            targets = detector.locate(model.pose, self.context)
+            targets = dict(detector.locate(model.pose, self.context))
         for name, seen in offsets.items():
             if not (np.isfinite(seen.distances).all() and np.isfinite(seen.confidence).all()):
                 raise AnatomyError(f"The detector gave offsets for '{name}' that are not finite.")
         self.context.evidence.update(offsets)
         self.context.targets.update(targets)
+        targets |= {name: Target(point, 1.0, placed=True) for name, point in self.context.landmarks.items()}
         free = {name: target.position for name, target in targets.items() if name not in model.anchors}
         anchored = {name: target for name, target in targets.items() if name in model.anchors}
         return replace(model, landmarks={**model.landmarks, **free}), Evidence(offsets, anchored)

@@ -1,8 +1,9 @@
 """A 3D image with its place in space."""
 
 import hashlib
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,12 +16,22 @@ _SLAB = 32
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Voxels indexed [z, y, x], and the matrix that takes an (x, y, z) index to LPS millimetres."""
+    """Voxels indexed [z, y, x], and the matrix that takes an (x, y, z) index to LPS millimetres.
+
+    Where the file says so, `gated` tells whether the scan followed the ECG, and `cardiac_phase` is its percentage
+    of the cycle. A time series is its first volume, with all of them in `frames`, `frame_seconds` apart.
+    `source` is what the reader keeps for an export that refers back to the files.
+    """
 
     array: np.ndarray
     affine: np.ndarray
     modality: str | None = None
     slice_thickness: float | None = None
+    gated: bool | None = None
+    cardiac_phase: float | None = None
+    frames: Sequence["Image"] = ()
+    frame_seconds: float | None = None
+    source: object = field(default=None, repr=False)
 
     @property
     def shape(self) -> np.ndarray:

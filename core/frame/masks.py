@@ -18,12 +18,12 @@ def labelled_box(labels: Image) -> Image:
     return labels.around(labels.position(np.transpose(spans)), 0)
 
 
-def model_of_labels(labels: Image, values: Mapping[str, int]) -> Model:
+def model_of_labels(labels: Image, values: Mapping[str, int], most_across: int = _MAX_CELLS_ACROSS) -> Model:
     """A smooth surface for each named value that the image holds. Those that touch share a face."""
     if not labels.array.any():
         return Model({})
     box = labelled_box(labels.upright())
-    stride = -(-box.shape // _MAX_CELLS_ACROSS)
+    stride = -(-box.shape // most_across)
     box = Image(box.array[:: stride[2], :: stride[1], :: stride[0]], box.affine @ affine(stride))
     present = {name: value for name, value in values.items() if (box.array == value).any()}
     if not present:

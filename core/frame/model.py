@@ -6,8 +6,14 @@ from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 import numpy as np
 
+from frame.geometry import local_warp
+from frame.units import MM_IN, LengthUnit
+
 if TYPE_CHECKING:
     from frame.surface import Surface
+
+# How far around a pinned landmark its surface gives, as a share of the surface's size.
+_PIN_REACH = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +78,10 @@ class Model:
     def surface(self, name: str) -> "Surface":
         return self.structures[name].surface()
 
-    def named_landmarks(self) -> dict[str, list[float]]:
-        """The landmarks that results show, to a tenth of a micron."""
+    def named_landmarks(self, unit: LengthUnit = "mm") -> dict[str, list[float]]:
+        """The landmarks that results show."""
         shown = sorted(name for name in self.landmarks if not name.startswith("_"))
-        return {name: np.round(self.landmarks[name], 4).tolist() for name in shown}
+        return {name: np.round(self.landmarks[name] / MM_IN[unit], 9).tolist() for name in shown}
 
     def label(self, name: str) -> int:
         return self.labels.get(name, list(self.structures).index(name) + 1)
@@ -93,6 +99,19 @@ class Model:
             if structure in structures
         }
         return replace(self, structures={**self.structures, **structures}, landmarks={**self.landmarks, **anchored})
+
+    def through(self, landmarks: Mapping[str, np.ndarray]) -> "Model":
+        """With these landmarks exactly; a surface bends smoothly to those that are anchored in it."""
+        from frame.surface import Assembly
+
+        model = self
+        for group in self.groups(tuple(self.anchors[name][0] for name in landmarks if name in self.anchors)):
+            assembly = Assembly.of(model, group)
+            pinned = {at: landmarks[name] for name, at in assembly.anchors(model).items() if name in landmarks}
+            source, target = assembly.vertices[list(pinned)], np.array(list(pinned.values()))
+            reach = _PIN_REACH * np.ptp(assembly.vertices, axis=0).max()
+            model = assembly.scatter(model, local_warp(source, target, assembly.vertices, reach))
+        return replace(model, landmarks={**model.landmarks, **landmarks})
 
     def moved(self, offsets: Mapping[str, np.ndarray]) -> "Model":
         """With structures moved along their normals. Attached surfaces stay joined."""

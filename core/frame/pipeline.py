@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from frame.config import overrides, source
-from frame.config.schema import PhaseTable, PipelineFile, Schedule, validate
+from frame.config.schema import MeasureTable, PhaseTable, PipelineFile, Schedule, validate
 from frame.errors import InputError, unknown
 from frame.registry import Plugin, registry
 from frame.stages import BoundaryDetector, Component, Initialiser, Quantifier, Regulariser, ShapeConstraint
 from frame.template import Template
+from frame.units import LengthUnit
 from frame.weights import Weights
 
 _PERCENTAGE = re.compile(r"\s*(\d+(?:\.\d*)?)\s*%\s*")
@@ -32,6 +33,8 @@ class Phase:
     until_mm: float | None = None
     structures: tuple[str, ...] | None = None
     constraint_first: bool = False
+    needs_scan: bool = False
+    initialiser: Initialiser | None = None
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,24 @@ class Pipeline:
     """The file, if it gives lengths as shares of a template, which `sized` turns into millimetres."""
 
     @classmethod
-    def load(cls, pipeline: str | Path, settings: Mapping[str, Any] | None = None) -> "Pipeline":
-        """From a shipped pipeline's name or a TOML file, with `settings` as {dotted key: value}."""
+    def load(
+        cls, pipeline: str | Path, settings: Mapping[str, Any] | None = None, *, measuring: bool = False
+    ) -> "Pipeline":
+        """From a shipped pipeline's name or a TOML file, with `settings` as {dotted key: value}.
+
+        If `measuring`, the initialiser and phases are those of its `measure` table, and `settings` change those.
+        """
         path, plugin = source.locate(pipeline)
-        file = validate(PipelineFile, overrides.apply(source.read(path), settings or {}), "")
+        content = source.read(path)
+        measure = validate(MeasureTable, validate(PipelineFile, content, "").measure or {}, "measure")
+        content = {key: value for key, value in content.items() if key != "measure"}
+        content |= measure.model_dump() if measuring else {}
+        file = validate(PipelineFile, overrides.apply(content, settings or {}), "")
         return _Builder([plugin] if plugin else []).pipeline(path.stem, file)
+
+    @property
+    def length_unit(self) -> LengthUnit:
+        return self.config["length_unit"]
 
     def sized(self, weights: Weights) -> "Pipeline":
         if self.relative is None:
@@ -63,7 +79,8 @@ class Pipeline:
         yield self.initialiser
         for phase in self.phases:
             for first in phase.iterations[:1]:
-                yield from (c for c in (first.detector, first.regulariser, first.constraint) if c is not None)
+                stages = (phase.initialiser, first.detector, first.regulariser, first.constraint)
+                yield from (stage for stage in stages if stage is not None)
         yield from self.quantifiers
 
     def weights(self, model: str | Path | None = None, *, complete: bool = True) -> Weights:
@@ -117,15 +134,23 @@ class _Builder:
     def _phase(self, table: dict[str, Any], where: str) -> tuple[Phase, dict[str, Any]]:
         phase = validate(PhaseTable, table, where)
         config, stages = phase.model_dump(exclude_none=True), {}
+        initialiser = None
+        if phase.initialiser is not None:
+            before, self.kinds = self.kinds, None
+            (initialiser,), config["initialiser"] = self._component(
+                Initialiser, phase.initialiser, f"{where}.initialiser"
+            )
+            self.kinds = before and initialiser.kinds and (*before, *initialiser.kinds)
         for contract in (BoundaryDetector, Regulariser, ShapeConstraint):
             if (own := getattr(phase, contract.stage)) is not None:
                 key = f"{where}.{contract.stage}"
                 stages[contract.stage], config[contract.stage] = self._component(contract, own, key, phase.iterations)
-        iterations = [
-            Iteration(**{stage: built[i] for stage, built in stages.items()}) for i in range(phase.iterations)
-        ]
+        iterations = [Iteration(**{stage: each[i] for stage, each in stages.items()}) for i in range(phase.iterations)]
         structures = tuple(phase.structures) if phase.structures else None
-        return Phase(tuple(iterations), phase.until_mm, structures, phase.constraint_first), config
+        built = Phase(
+            tuple(iterations), phase.until_mm, structures, phase.constraint_first, phase.needs_scan, initialiser
+        )
+        return built, config
 
     def _component(
         self, contract: type[Component], table: dict[str, Any], where: str, iterations: int = 1
@@ -145,7 +170,7 @@ class _Builder:
         if self.kinds and kind.kinds and not set(self.kinds) & set(kind.kinds):
             raise InputError(
                 f"{where}: '{name}' works on a {' or '.join(kind.kinds)}, "
-                f"but the initialiser makes a {' or '.join(self.kinds)}."
+                f"but the initialiser makes a {' or '.join(dict.fromkeys(self.kinds))}."
             )
         self.plugins.setdefault(plugin.name, plugin)
         schedules = {

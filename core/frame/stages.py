@@ -12,9 +12,11 @@ from frame.cases import Lesson
 from frame.findings import Findings
 from frame.image import Image
 from frame.model import Boundary, Model
+from frame.surface import Surface
 from frame.weights import Weights
 
 T = TypeVar("T")
+_PLACED_WEIGHT = 10.0
 
 
 @dataclass
@@ -22,7 +24,10 @@ class Context:
     """What every stage gets: the image, the weights, and a cache that lasts for one run.
 
     `evidence` and `targets` hold what detectors last saw of each structure and landmark, by which a
-    quantifier can judge the fit.
+    quantifier can judge the fit. `landmarks` are the user's, which the engine keeps exactly. In `frame measure`,
+    `segmentation` is the user's mask (of 0 and 1) or surface; if no scan came with it, `has_scan` is false and
+    `image` is only a grid. `model` is the model so far, for a phase's initialiser. `segment` runs the
+    pipeline's initialiser and phases on another image, such as a later frame.
     """
 
     image: Image
@@ -32,6 +37,11 @@ class Context:
     flags: list[str] = field(default_factory=list)
     evidence: dict[str, "Offsets"] = field(default_factory=dict)
     targets: dict[str, "Target"] = field(default_factory=dict)
+    landmarks: Mapping[str, np.ndarray] = field(default_factory=dict)
+    segmentation: Image | Surface | None = None
+    has_scan: bool = True
+    model: Model | None = None
+    segment: Callable[[Image], Model] | None = None
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self.cache:
@@ -54,10 +64,16 @@ class Offsets:
 
 @dataclass(frozen=True)
 class Target:
-    """Where a landmark seems to be, and a confidence from 0 to 1."""
+    """Where a landmark seems to be, and a confidence from 0 to 1. One that the user `placed` is certain."""
 
     position: np.ndarray
     confidence: float
+    placed: bool = False
+
+    @property
+    def weight(self) -> float:
+        """How hard it pulls in a fit."""
+        return _PLACED_WEIGHT if self.placed else self.confidence
 
 
 @dataclass(frozen=True)
@@ -93,7 +109,10 @@ class Initialiser(Component):
 
     @abstractmethod
     def initialise(self, context: Context) -> Model:
-        """A first model. Raises `AnatomyError` if the anatomy is not in the image."""
+        """A first model, or in a phase `context.model` with more structures.
+
+        Raises `AnatomyError` if the anatomy is not in the image.
+        """
 
 
 class BoundaryDetector(Component):

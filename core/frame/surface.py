@@ -1,5 +1,6 @@
 """The triangle surface, one kind of structure, and the welding of attached surfaces."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from frame.geometry import directed_edges, pieces, vertex_normals
+from frame.mesh import Mesh
 from frame.model import Model
 
 if TYPE_CHECKING:
@@ -33,22 +35,18 @@ class Surface:
         triangles = mesh.triangulate()
         return cls(np.array(triangles.points, float), np.array(triangles.regular_faces), sheet)
 
-    def to_pyvista(self) -> "pyvista.PolyData":
-        import pyvista
+    def mesh(self) -> Mesh:
+        return Mesh(self.vertices, self.faces, field_data={"SHEET": np.array(["yes"])} if self.sheet else {})
 
-        return pyvista.PolyData(self.to_vtk())
+    def to_pyvista(self) -> "pyvista.PolyData":
+        return self.mesh().to_pyvista()
 
     def to_vtk(self) -> Any:
-        from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
-        from vtkmodules.vtkCommonCore import vtkPoints
-        from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+        return self.mesh().to_vtk()
 
-        points, cells, mesh = vtkPoints(), vtkCellArray(), vtkPolyData()
-        points.SetData(numpy_to_vtk(self.vertices, deep=True))
-        cells.SetData(3, numpy_to_vtkIdTypeArray(self.faces.astype(np.int64).ravel(), deep=True))
-        mesh.SetPoints(points)
-        mesh.SetPolys(cells)
-        return mesh
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.vertices.round(6).tobytes() + self.faces.astype(np.int64).tobytes()).hexdigest()
 
     @property
     def parts(self) -> np.ndarray:

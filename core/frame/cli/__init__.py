@@ -12,6 +12,7 @@ from frame.errors import FrameError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("run")(run.run)
+app.command("measure")(run.measure)
 app.command("train")(training.train)
 app.command("evaluate")(evaluate.evaluate)
 app.command("compare")(training.compare)

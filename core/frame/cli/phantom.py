@@ -20,4 +20,4 @@ def phantom(
 
     check_output_folder(output, overwrite)
     frame.phantom(kind, seed).save(output, overwrite=overwrite)
-    typer.echo(f"Image: {output / 'image.nii.gz'}\nTruth: {output / 'truth.json'}")
+    typer.echo(f"Image: {next(output.glob('image.*'))}\nTruth: {output / 'truth.json'}")

@@ -36,7 +36,7 @@ class BSpline(Regulariser):
                     weights[index] += seen.confidence
             for name, vertex in assembly.anchors(model).items():
                 if target := evidence.targets.get(name):
-                    weight = self.landmark_weight * target.confidence
+                    weight = self.landmark_weight * target.weight
                     pulls[vertex] += weight * (target.position - assembly.vertices[vertex])
                     weights[vertex] += weight
             shifts = pulls / np.maximum(weights, 1e-12)[:, None]

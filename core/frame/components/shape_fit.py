@@ -30,7 +30,7 @@ class ShapeFit(Regulariser):
             reached = boundary.points + seen.distances[:, None] * boundary.normals
             rows.append((assembly.members[name], boundary.normals, reached, seen.confidence / self.boundary_mm**2))
         for name, target in evidence.targets.items():
-            trust = np.full(3, target.confidence / self.landmark_mm**2)
+            trust = np.full(3, target.weight / self.landmark_mm**2)
             rows.append((np.full(3, template.anchors[name]), np.eye(3), np.tile(target.position, (3, 1)), trust))
         index, directions, targets, precision = (np.concatenate(column) for column in zip(*rows, strict=True))
         scale = scale_of(model.pose)

@@ -3,7 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from frame.findings import Findings, Measurement, PlaneFigure
+from frame.figures import PlaneFigure
+from frame.findings import Findings, Measurement
 from frame.geometry import affine, area, volume
 from frame.model import Model
 from frame.stages import Context, Quantifier

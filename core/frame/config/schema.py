@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from frame.errors import InputError, unknown
+from frame.units import LengthUnit
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -30,18 +31,30 @@ class PhaseTable(_Table):
     until_mm: float | None = Field(None, gt=0)
     structures: list[str] | None = Field(None, min_length=1)
     constraint_first: bool = False
+    needs_scan: bool = False
+    initialiser: dict[str, Any] | None = None
     detector: dict[str, Any] | None = None
     regulariser: dict[str, Any] | None = None
     constraint: dict[str, Any] | None = None
+
+
+class MeasureTable(_Table):
+    """What stands in for the pipeline's initialiser and phases when the user brings a segmentation."""
+
+    initialiser: dict[str, Any] = {"use": "given"}
+    phases: list[dict[str, Any]] = Field([], max_length=100)
 
 
 class PipelineFile(_Table):
     format: Literal[1] = 1
     description: str = ""
     demo: str | None = None
+    length_unit: LengthUnit = "mm"
+    landmarks: list[str] | None = None
     initialiser: dict[str, Any]
     phases: list[dict[str, Any]] = Field([], max_length=100)
     quantifiers: list[dict[str, Any]] = Field([], max_length=100)
+    measure: dict[str, Any] | None = None
 
 
 def validate(model: type[M], table: dict[str, Any], where: str) -> M:

@@ -1,5 +1,6 @@
 """Images from files, SimpleITK objects and arrays, all turned into LPS millimetres."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,13 +23,16 @@ def read_image(
     source: "str | Path | np.ndarray | SimpleITK.Image | Image",
     spacing: ArrayLike | None = None,
     series: int | None = None,
+    phase: float | None = None,
+    channel: int | None = None,
 ) -> Image:
     """An image from a DICOM folder, a NIfTI, NRRD or MHA file, a SimpleITK image or an array.
 
     An array is indexed [z, y, x] along S, P and L, as SimpleITK gives it, and needs its `spacing` as
-    (x, y, z) in mm. With a file, `spacing` replaces the file's own. `series` picks one DICOM series by number.
+    (x, y, z) in mm. With a file, `spacing` replaces the file's own. `series` picks one DICOM series by number,
+    `phase` a cardiac phase by its percentage of the cycle, and `channel` a microscope's channel.
     """
-    voxel = None if spacing is None else _voxel_size(spacing)
+    voxel = None if spacing is None else voxel_size(spacing)
     if isinstance(source, np.ndarray):
         if voxel is None:
             raise InputError("An array has no voxel size. Give spacing=(x, y, z) in mm.")
@@ -42,18 +46,18 @@ def read_image(
     else:
         raise InputError(f"An image is a path, a SimpleITK image or an array, not a {type(source).__name__}.")
     if voxel is not None:
-        image = Image(image.array, image.affine @ affine(voxel / image.spacing), image.modality, image.slice_thickness)
+        image = replace(image, affine=image.affine @ affine(voxel / image.spacing))
     return _checked(image)
 
 
-def _voxel_size(spacing: Any) -> np.ndarray:
+def voxel_size(spacing: Any) -> np.ndarray:
     try:
         voxel = np.array(spacing, float).reshape(3)
         if np.isfinite(voxel).all() and (voxel > 0).all():
             return voxel
     except (TypeError, ValueError):
         pass
-    raise InputError("The spacing must be three positive numbers in mm, such as 0.7,0.7,1.25.")
+    raise InputError("The spacing must be three positive numbers, such as 0.7,0.7,1.25.")
 
 
 def _read_path(path: Path, series: int | None, needs_spacing: bool) -> Image:
@@ -86,5 +90,5 @@ def _checked(image: Image) -> Image:
         if not finite.any():
             raise InputError("The image holds no finite value.")
         array = np.where(finite, array, array.min(where=finite, initial=np.inf))
-        return Image(array, image.affine, image.modality, image.slice_thickness)
+        return replace(image, array=array)
     return image

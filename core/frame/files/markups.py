@@ -8,21 +8,27 @@ import numpy as np
 
 from frame.errors import InputError
 from frame.geometry import RAS_LPS
+from frame.units import MM_IN, LengthUnit
 
 MARKUPS_SUFFIX = ".mrk.json"
-_MAX_BYTES = 16 << 20
+MAX_LANDMARK_BYTES = 16 << 20
+TO_LPS = {"LPS": np.ones(3), "RAS": np.diag(RAS_LPS)[:3]}
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
 )
 
 
-def write_markups(path: Path, landmarks: Mapping[str, Sequence[float]]) -> None:
+def landmark_name(label: str) -> str:
+    return "_".join(label.lower().replace("-", " ").split())
+
+
+def write_markups(path: Path, landmarks: Mapping[str, Sequence[float]], unit: LengthUnit = "mm") -> None:
     points = [
         {"id": str(number), "label": name, "position": list(position), "positionStatus": "defined"}
         for number, (name, position) in enumerate(landmarks.items(), start=1)
     ]
-    markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}
+    markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": unit, "controlPoints": points}
     path.write_text(json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=2) + "\n", "utf-8")
 
 
@@ -30,15 +36,15 @@ def read_markups(path: Path) -> dict[str, np.ndarray]:
     """The placed points of every list in the file, in LPS millimetres, by their labels in lower case."""
     landmarks: dict[str, np.ndarray] = {}
     try:
-        if path.stat().st_size > _MAX_BYTES:
+        if path.stat().st_size > MAX_LANDMARK_BYTES:
             raise InputError(f"{path.name} is over 16 MiB, too large for landmarks.")
         for markup in json.loads(path.read_bytes())["markups"]:
-            to_lps = {"LPS": np.ones(3), "RAS": np.diag(RAS_LPS)[:3]}[markup.get("coordinateSystem", "LPS").upper()]
+            to_lps = TO_LPS[markup.get("coordinateSystem", "LPS").upper()]
             unit = markup.get("coordinateUnits", "mm")
-            to_mm = {"mm": 1, "um": 1e-3}[unit if isinstance(unit, str) else unit[0]]
+            to_mm = MM_IN[unit if isinstance(unit, str) else unit[0]]
             for point in markup.get("controlPoints", []):
                 if point.get("positionStatus", "defined") == "defined":
-                    name, position = point["label"].strip().lower(), np.array(point["position"], float).reshape(3)
+                    name, position = landmark_name(point["label"]), np.array(point["position"], float).reshape(3)
                     if name in landmarks or not np.isfinite(position).all():
                         raise InputError(f"In {path.name}, the landmark '{name}' is there twice or is not finite.")
                     landmarks[name] = to_mm * to_lps * position

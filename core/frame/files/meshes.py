@@ -1,41 +1,31 @@
 """Reading and writing surfaces. Files say that they are in LPS, in the way that 3D Slicer reads."""
 
 import warnings
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from frame.errors import InputError
 from frame.geometry import RAS_LPS, transform, volume, without_unused
+from frame.mesh import Mesh
 from frame.surface import Surface
 
 MESH_SUFFIXES = (".vtp", ".vtk", ".ply", ".obj", ".stl")
 
 
-def write_mesh(path: Path, surface: Surface, point_data: Mapping[str, np.ndarray] | None = None) -> None:
+def write_mesh(path: Path, mesh: Mesh | Surface) -> None:
     """As .vtp or .stl, through VTK itself: importing pyvista would take longer than writing."""
-    from vtkmodules.util.numpy_support import numpy_to_vtk
-    from vtkmodules.vtkCommonCore import vtkStringArray
     from vtkmodules.vtkIOGeometry import vtkSTLWriter
     from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
-    mesh = surface.to_vtk()
-    for name, text in ({"SPACE": "LPS"} | ({"SHEET": "yes"} if surface.sheet else {})).items():
-        note = vtkStringArray()
-        note.SetName(name)
-        note.InsertNextValue(text)
-        mesh.GetFieldData().AddArray(note)
-    for name, values in (point_data or {}).items():
-        array = numpy_to_vtk(values, deep=True)
-        array.SetName(name)
-        mesh.GetPointData().AddArray(array)
+    mesh = mesh.mesh() if isinstance(mesh, Surface) else mesh
     writer = vtkSTLWriter() if path.suffix == ".stl" else vtkXMLPolyDataWriter()
     if path.suffix == ".stl":
         writer.SetFileTypeToBinary()
         writer.SetHeader("Frame output. SPACE=LPS")
     writer.SetFileName(str(path))
-    writer.SetInputData(mesh)
+    writer.SetInputData(replace(mesh, field_data={**mesh.field_data, "SPACE": np.array(["LPS"])}).to_vtk())
     if not writer.Write() or writer.GetErrorCode():
         raise OSError(f"{path.name} could not be written")
 
@@ -59,4 +49,12 @@ def read_mesh(path: Path) -> Surface:
     )
     if "SHEET" in mesh.field_data:
         return Surface(vertices, faces, sheet=True)
-    return Surface(vertices, faces if volume(vertices, faces) >= 0 else faces[:, ::-1])
+    return oriented(Surface(vertices, faces))
+
+
+def oriented(surface: Surface) -> Surface:
+    if not len(surface.faces):
+        raise InputError("The mesh has no triangles.")
+    return (
+        surface if volume(surface.vertices, surface.faces) >= 0 else Surface(surface.vertices, surface.faces[:, ::-1])
+    )

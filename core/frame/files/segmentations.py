@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -52,8 +53,9 @@ def read_segmentation(path: Path, names: Mapping[int, str] | None = None) -> Seg
         if path.name.lower().endswith(MESH_SUFFIXES):
             found = _of_meshes({names[min(names)] if names else "structure": path}, names)
         else:
-            labels = _read_mask(path)
-            found = Segmentation(model_of_labels(labels, _values(labels, names)), labels)
+            labels = read_mask(path)
+            values = {names.get(value, f"label_{value}"): value for value in mask_values(labels)}
+            found = Segmentation(model_of_labels(labels, values), labels)
     return replace(found, model=replace(found.model, landmarks=read_markups(markups) if markups.is_file() else {}))
 
 
@@ -74,7 +76,7 @@ def _read_folder(folder: Path, names: dict[int, str]) -> Segmentation:
     if not meshes:
         raise InputError(f"The folder {folder.name} holds no mesh ({', '.join(MESH_SUFFIXES)}).")
     mask = folder / "labels.nii.gz"
-    return replace(_of_meshes(meshes, names), labels=_read_mask(mask) if mask.is_file() else None)
+    return replace(_of_meshes(meshes, names), labels=read_mask(mask) if mask.is_file() else None)
 
 
 def _of_meshes(files: Mapping[str, Path], names: Mapping[int, str]) -> Segmentation:
@@ -84,8 +86,8 @@ def _of_meshes(files: Mapping[str, Path], names: Mapping[int, str]) -> Segmentat
     return Segmentation(Model({name: read_mesh(files[name]) for name in values}, labels=values), meshed=True)
 
 
-def _read_mask(path: Path) -> Image:
-    mask = read_image(path)
+def read_mask(source: Any, spacing: np.ndarray | None = None) -> Image:
+    mask = read_image(source, spacing)
     array = mask.array
     if (
         array.min() < 0
@@ -99,10 +101,11 @@ def _read_mask(path: Path) -> Image:
     return Image(whole.astype(np.min_scalar_type(int(whole.max())), copy=False), mask.affine)
 
 
-def _values(labels: Image, names: Mapping[int, str]) -> dict[str, int]:
+def mask_values(labels: Image) -> list[int]:
+    """But for the background."""
     present = np.flatnonzero(np.bincount(labelled_box(labels).array.ravel() if labels.array.any() else [0]))
     if len(present) > MAX_LABELS:
         raise InputError(
             f"The mask holds {len(present)} different values, over the limit of {MAX_LABELS}. Is it an image?"
         )
-    return {names.get(int(value), f"label_{value}"): int(value) for value in present if value}
+    return [int(value) for value in present if value]

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
-def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    columns = list(dict.fromkeys(column for row in rows for column in row))
+def write_table(path: Path, rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> None:
+    columns = list(dict.fromkeys([*columns, *(column for row in rows for column in row)]))
     with path.open("w", newline="", encoding="utf-8") as file:
         lines: list[Sequence[object]] = [columns, *([row.get(column) for column in columns] for row in rows)]
         csv.writer(file).writerows([_inert(cell) for cell in line] for line in lines)

@@ -20,7 +20,7 @@ from frame.geometry.meshes import (
 from frame.geometry.profiles import peak_positions
 from frame.geometry.sections import Contour, section, section_segments
 from frame.geometry.surface_nets import surface_nets
-from frame.geometry.thin_plate import thin_plate_warp
+from frame.geometry.thin_plate import local_warp, thin_plate_warp
 from frame.geometry.transforms import (
     RAS_LPS,
     affine,
@@ -55,6 +55,7 @@ __all__ = [
     "fit_similarity",
     "grid_corners",
     "intersecting_faces",
+    "local_warp",
     "nearest_rotation",
     "peak_positions",
     "pieces",

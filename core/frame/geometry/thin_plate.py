@@ -1,4 +1,4 @@
-"""Thin-plate spline warps (Bookstein 1989), with the kernel r that bends least in 3D."""
+"""Warps through pairs of points. The thin-plate spline (Bookstein 1989) has the kernel r, which bends least in 3D."""
 
 import numpy as np
 
@@ -22,3 +22,12 @@ def thin_plate_warp(source: np.ndarray, target: np.ndarray, points: np.ndarray, 
     system[np.diag_indices(count + 4)] = np.r_[np.full(count, stiffness), np.full(4, -1e-9)]
     coefficients = np.linalg.solve(system, np.vstack([shifts, np.zeros((4, 3))]))
     return points + design(points - centre) @ coefficients
+
+
+def local_warp(source: np.ndarray, target: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    """Move `points` by a warp that takes `source` to `target` and fades out over a few times `reach`."""
+
+    def bumps(at: np.ndarray) -> np.ndarray:
+        return np.exp(-((at[:, None] - source) ** 2).sum(axis=2) / (2 * reach**2))
+
+    return points + bumps(points) @ np.linalg.lstsq(bumps(source), target - source)[0]

@@ -12,6 +12,7 @@ from frame.geometry import affine, centred_grid, transform
 from frame.image import Image
 from frame.networks import heatmaps
 from frame.networks.crops import Intensity, normalise, resample
+from frame.networks.saving import restore_module, save_module
 from frame.networks.unet import UNet
 from frame.weights import Arrays, Weights
 
@@ -94,9 +95,7 @@ class Network:
         return deepcopy(self)
 
     def save(self, weights: Weights, name: str) -> None:
-        state = {key: value.detach().cpu() for key, value in self.module.state_dict().items()}
-        arrays = {key: (value.half() if key.endswith("kernel") else value).numpy() for key, value in state.items()}
-        weights.save(name, arrays, asdict(self.design))
+        save_module(weights, name, self.module, asdict(self.design))
 
     @staticmethod
     def load(weights: Weights, name: str) -> "Network":
@@ -107,6 +106,5 @@ def _unpack(arrays: Arrays, settings: dict[str, Any]) -> Network:
     fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in settings.items()}
     with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
         network = Network(Design(**fields))
-    state = network.module.state_dict()
-    network.module.load_state_dict({key: torch.tensor(arrays[key]).view(state[key].shape) for key in state})
+    restore_module(network.module, arrays)
     return network

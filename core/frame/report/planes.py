@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from frame.findings import PlaneFigure
+from frame.figures import PlaneFigure
 from frame.geometry import section_segments, transform
 from frame.image import Image
 from frame.model import Model

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,9 @@ def shape_model(
         template.save(Weights([draft]))
         for structure, index in template.assembly.members.items():
             modes = {f"mode_{number + 1}": mode[index] for number, mode in enumerate(template.modes[:count])}
-            write_mesh(draft / f"mean.{structure}.vtp", template.mean.surface(structure), modes)
+            write_mesh(
+                draft / f"mean.{structure}.vtp", replace(template.mean.surface(structure).mesh(), point_data=modes)
+            )
             for name, fit in fitted:
                 write_mesh(draft / f"shape.{name}.{structure}.vtp", fit.surface(structure))
         write_table(draft / "fits.csv", fits)

@@ -1,6 +1,8 @@
 """A contrast chest CT with an exactly known aortic root, different for each seed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -17,6 +19,8 @@ from frame_aortic_root.phantom.thorax import Thorax
 from frame_aortic_root.phantom.tissues import AIR, Tissues
 from frame_aortic_root.phantom.valve import paint_root
 from frame_aortic_root.sizing import RootSections
+
+PaintArteries = Callable[[Scene, RootShape, Heart, Tissues], None]
 
 OPTIONAL_LANDMARKS = frozenset(
     ["_raphe", *[f"ostium_{name}" for name in CORONARIES], *[lower_edge(name) for name in CORONARIES]]
@@ -67,7 +71,8 @@ class Chest:
     vena_cava: np.ndarray
 
     @classmethod
-    def random(cls, seed: int, aorta_hu: float | None = None) -> Self:
+    def random(cls, seed: int, aorta_hu: float | None = None, arteries: PaintArteries | None = None) -> Self:
+        """`arteries` paints the coronary arteries, in place of the short ones that the root comes with."""
         rng = np.random.default_rng([seed, 0])
         scene, root, hu = empty_scene(rng), RootShape.random(rng), Tissues.random(rng, aorta_hu)
         thorax = Thorax.random(rng, scene.pose[:3, :3].T @ random_rotation(rng, 6))
@@ -76,7 +81,7 @@ class Chest:
         heart.paint(hu, cavity)
         thorax.paint_airways_and_bones(scene, rng, hu, heart.whole)
         model = root.model()
-        paint_root(scene, rng, root, model, hu, heart.aorta)
+        paint_root(scene, rng, root, model, hu, heart.aorta, arteries and partial(arteries, scene, root, heart, hu))
         return cls(scene, root, placed(scene, model), scene.to_world(heart.cava_axis))
 
     def scan(self, scanner: Scanner, rng: np.random.Generator, size_mm: ArrayLike, offset_mm: ArrayLike = 0) -> Case:

@@ -4,34 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from frame.geometry import basis, random_rotation, unit
-from frame_aortic_root.phantom.root_mesh import AORTA_MM
+from frame_aortic_root.phantom.aorta import aorta
 from frame_aortic_root.phantom.root_shape import RootShape
 from frame_aortic_root.phantom.scene import Primitive, Scene, ellipsoid, tube
 from frame_aortic_root.phantom.thorax import Thorax
 from frame_aortic_root.phantom.tissues import BLOOD, Tissues
-
-
-def aorta(scene: Scene, rng: np.random.Generator, root: RootShape, thorax: Thorax) -> int:
-    """The lumen from the outflow tract through the arch to the abdomen."""
-    # The tube starts far enough above the upper rim to leave the root's exact wall alone.
-    start = root.junction_height + AORTA_MM + 9
-    radius = float(root.radius(np.linspace(0, 6, 12), np.full(12, start)).mean())
-    up = thorax.at([0, 0, 1])
-    first = np.array([0, 0, start])
-    second = first + 14 * unit(unit([0, -0.1, 1]) + rng.uniform(0.3, 0.8) * up)
-    third = second + 22 * unit(np.array([0, 0, rng.uniform(0, 0.4)]) + up)
-    top = third @ up + rng.uniform(18, 38)
-    back = np.array([thorax.midline + rng.uniform(20, 36), thorax.spine - rng.uniform(8, 24)])
-    crest = [(thorax.midline + 8, 15, top), (back[0], back[1] - 18, top - 3), (*back, top - 40), (*back, -20)]
-    below = [(thorax.midline + 12, thorax.spine - 30, z) for z in (-130, -450)]
-    calibre = rng.uniform(10.5, 14.5)
-    wide = radius * rng.uniform(1, 1.14)
-    radii = [radius, wide, wide, 1.15 * calibre, 1.05 * calibre, calibre, calibre, 0.85 * calibre, 8]
-    arch = tube([first, second, third, *thorax.at(crest), *thorax.at(below)], radii)
-    for x, y, size in ((-6, 0, 6.5), (8, 14, 4), (18, 32, 5)):
-        origin = np.array([thorax.midline + x, y, top])
-        arch += tube(thorax.at([origin, origin + [1.5 * x - 8, 6, 110]]), size, 1)  # noqa: RUF005
-    return scene.shape(scene.radial(root.radius, start), arch)
 
 
 class Heart:
@@ -40,7 +17,7 @@ class Heart:
     def __init__(self, scene: Scene, rng: np.random.Generator, root: RootShape, thorax: Thorax) -> None:
         self.scene, self.rng = scene, rng
         self.size = rng.uniform(0.9, 1.12) * (root.junction_radius / 14) ** 0.4
-        self.aorta = aorta(scene, rng, root, thorax)
+        self.aorta, self.aorta_axis = aorta(scene, rng, root, thorax)
 
         self.long_axis = unit(rng.normal([0.18, -0.12, -1], 0.13))
         self.mitral = self._near((2, 23, -13), 2)

@@ -1,5 +1,7 @@
 """Painting the root itself: wall, lumen, cusps, calcium and the first part of each coronary artery."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from frame import Model
@@ -15,8 +17,17 @@ _COURSES = {
 }
 
 
-def paint_root(scene: Scene, rng: np.random.Generator, root: RootShape, model: Model, hu: Tissues, aorta: int) -> None:
-    arteries = scene.shape(_coronaries(rng, root))
+def paint_root(
+    scene: Scene,
+    rng: np.random.Generator,
+    root: RootShape,
+    model: Model,
+    hu: Tissues,
+    aorta: int,
+    paint_arteries: Callable[[], None] | None = None,
+) -> None:
+    """`paint_arteries` stands in for the short coronary arteries; it is called between the wall and the lumen."""
+    arteries = scene.shape([] if paint_arteries else _coronaries(rng, root))
     scene.coat(arteries, hu.fat, grow=rng.uniform(1, 3), lumpy=0.4, mottle=10, outside=[(aorta, 1)], rounding=0)
 
     # Below the annulus the wall thins out behind, as the anterior mitral leaflet.
@@ -26,6 +37,8 @@ def paint_root(scene: Scene, rng: np.random.Generator, root: RootShape, model: M
     scene.coat(aorta, hu.wall, grow=rng.uniform(0.9, 2.2), ragged=0.1, inside=[(above, 0)])
     scene.coat(arteries, hu.wall, grow=0.5)
     scene.coat(arteries, hu.aorta * rng.uniform(0.9, 1))
+    if paint_arteries:
+        paint_arteries()
     scene.coat(aorta, hu.aorta, shading=(0.015 + 0.06 * rng.random() ** 4) * hu.aorta)
 
     cusps = model.surface("cusps")

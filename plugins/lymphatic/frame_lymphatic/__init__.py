@@ -1,0 +1,1 @@
+"""Lymphatic vessels in confocal stacks: both walls, diameters and thickness."""
