@@ -1,0 +1,1 @@
+"""Synthetic coronary trees and scans, with exact truth."""

@@ -1,0 +1,1 @@
+"""From a lumen to centrelines, bifurcations, lesions and flow."""
