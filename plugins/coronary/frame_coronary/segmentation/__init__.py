@@ -1,0 +1,1 @@
+"""Finding the coronary lumen in a CT angiogram."""
