@@ -34,8 +34,8 @@ def test_a_plain_roots_sizes_are_its_parameters(root, tilt):
     zero = np.zeros(2)
     plain = replace(
         root, annulus_flattening=0, annulus_corners=zero, junction_tilt=zero, junction_height=26,
-        commissure_heights=np.full(3, 19), sinus_depths=np.zeros(3), waist_bulge=0, outflow_flare=0, outflow_drift=zero, junction_radius=1.1 * root.annulus_radius,
-        ostia={"left": Ostium(0.5, 16, 2)},
+        commissure_heights=np.full(3, 19), sinus_depths=np.zeros(3), waist_bulge=0, outflow_flare=0,
+        outflow_drift=zero, junction_radius=1.1 * root.annulus_radius, ostia={"left": Ostium(0.5, 16, 2)},
     )  # fmt: skip
     model, pose = plain.model(), g.affine(g.rotation([0, np.radians(tilt), 0]), [3, 4, 5])
     assembly = frame.Assembly.of(model)

@@ -21,7 +21,7 @@ def blocks(page, language):
 def test_examples_run_and_links_lead_somewhere(cli, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("frame ") and not re.search("SCAN|DATASET|SHAPES", line):
+        if line.startswith("frame ") and not re.search("SCAN|DATASET|SHAPES|MASK", line):
             assert cli(*shlex.split(line, comments=True)[1:]).status == 0, line
     for code in blocks(page, "python"):
         exec(code, {"__name__": "example"})

@@ -5,11 +5,14 @@ Points are in LPS millimetres. All text is shown as it is, never as markup.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
 from frame.mesh import Mesh
+
+if TYPE_CHECKING:
+    from frame.result import Result
 
 
 @dataclass(frozen=True)
@@ -96,4 +99,16 @@ class TableFigure:
     caption: str = ""
 
 
-Figure = PlaneFigure | StackFigure | PlotFigure | SceneFigure | TableFigure
+class OwnFigure(Protocol):
+    """A part that draws itself. Its HTML goes into the page as it is, so it must escape any text."""
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def caption(self) -> str: ...
+
+    def html(self, result: "Result") -> str: ...
+
+
+Figure = PlaneFigure | StackFigure | PlotFigure | SceneFigure | TableFigure | OwnFigure

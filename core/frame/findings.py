@@ -31,6 +31,9 @@ class Measurement:
             return "none"
         return f"{self.value:.0f}" if abs(self.value) >= 99.95 or isinstance(self.value, int) else f"{self.value:#.3g}"
 
+    def rounded_uncertainty(self) -> str:
+        return "" if self.uncertainty is None else f"{float(f'{self.uncertainty:.2g}'):g}"
+
 
 @dataclass(frozen=True)
 class Findings:

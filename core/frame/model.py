@@ -1,6 +1,6 @@
 """The deformable model: named structures and landmarks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
@@ -29,6 +29,7 @@ class Boundary:
     normals: np.ndarray
     parts: np.ndarray
     pose: np.ndarray
+    signed_distance: Callable[[np.ndarray], np.ndarray]
 
 
 class Structure(Protocol):
@@ -73,7 +74,7 @@ class Model:
     labels: Mapping[str, int] = field(default_factory=dict)
 
     def boundary(self, name: str) -> Boundary:
-        return Boundary(name, *self.structures[name].boundary(), self.pose)
+        return Boundary(name, *self.structures[name].boundary(), self.pose, self.structures[name].signed_distance)
 
     def surface(self, name: str) -> "Surface":
         return self.structures[name].surface()

@@ -1,5 +1,6 @@
 """What a plugin needs to train and run a network of its own. Part of the public API; imports torch."""
 
+from frame.classifiers.perceptron import Perceptron
 from frame.networks.augment import Jitter, View
 from frame.networks.crops import normalise, resample
 from frame.networks.saving import restore_module, save_module
@@ -9,6 +10,7 @@ from frame.networks.unet import Convolution, UNet
 __all__ = [
     "Convolution",
     "Jitter",
+    "Perceptron",
     "UNet",
     "View",
     "bfloat16_is_quick",

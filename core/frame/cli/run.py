@@ -98,7 +98,7 @@ def _checked(
 def _print(result: "Result", path: Path) -> None:
     width = max(map(len, result.measurements), default=0)
     for name, one in result.measurements.items():
-        spread = "" if one.uncertainty is None else f"± {one.uncertainty:.2g} "
+        spread = "" if one.uncertainty is None else f"± {one.rounded_uncertainty()} "
         typer.echo(f"{name:<{width}} {one.rounded():>7} {one.reason if one.value is None else spread + one.unit}")
     for note in result.notes:
         typer.echo(f"Note: {note}")

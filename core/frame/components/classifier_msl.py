@@ -14,7 +14,6 @@ from pydantic import Field
 from frame.cases import Lesson
 from frame.components.pose_search import PoseSearch, anywhere, cube_for, require_intensity, whole_image
 from frame.geometry import affine, centred_grid, fit_similarity, nearest_rotation, rotation, transform, unit
-from frame.model import Model
 from frame.stages import Context
 from frame.template import Template
 
@@ -53,16 +52,16 @@ class ClassifierMsl(PoseSearch):
         self, space: str, rows: np.ndarray, labels: np.ndarray, seed: int, spent: Callable[[], float]
     ) -> "Classifier": ...
 
-    def initialise(self, context: Context) -> Model:
+    def search(self, template: Template, context: Context) -> tuple[np.ndarray, float]:
         from frame.classifiers.bundle import Bundle
 
-        template, bundle = Template.load(context.weights), Bundle.load(context.weights, self.needs[1])
+        bundle = Bundle.load(context.weights, self.needs[1])
         require_intensity(context.image, bundle.intensity)
         tried = []
         for near, likely in self._positions(bundle, context):
             pose, confidence = self._orient(bundle, template, near, context)
             tried.append((pose, float(np.sqrt(likely * confidence))))
-        return self.place(template, *max(tried, key=lambda attempt: attempt[1]), context)
+        return max(tried, key=lambda attempt: attempt[1])
 
     def _scorer(
         self, space: str, bundle: "Bundle", grid: np.ndarray, shape: tuple[int, ...], context: Context

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from frame.cases import Lesson
+from frame.components.pose_search import require_intensity
 from frame.errors import unknown
 from frame.geometry import scale_of, transform
 from frame.model import Boundary
@@ -118,6 +119,7 @@ def _look(pose: np.ndarray, context: Context) -> "Output":
     from frame.networks.network import Network
 
     network = Network.load(context.weights, "cnn")
+    require_intensity(context.image, network.design.intensity)
     return context.cached(("cnn", pose.tobytes()), lambda: network.look(context.image, pose, context.device))
 
 

@@ -12,7 +12,6 @@ from pydantic import Field
 from frame.cases import Lesson
 from frame.components.pose_search import PoseSearch, anywhere, cube_for, require_intensity, whole_image
 from frame.geometry import affine, scale_of, transform
-from frame.model import Model
 from frame.stages import Context
 from frame.template import Template
 from frame.weights import Weights
@@ -37,11 +36,10 @@ class CnnMsl(PoseSearch):
         for name in (_POSITION, _POSE):
             Network.load(weights, name)
 
-    def initialise(self, context: Context) -> Model:
+    def search(self, template: Template, context: Context) -> tuple[np.ndarray, float]:
         from frame.networks import heatmaps
         from frame.networks.network import Network
 
-        template = Template.load(context.weights)
         coarse, fine = (Network.load(context.weights, name) for name in (_POSITION, _POSE))
         require_intensity(context.image, fine.design.intensity)
         centre, shape = whole_image(context.image, coarse.design.voxel_mm, 2 ** len(coarse.design.widths))
@@ -51,7 +49,7 @@ class CnnMsl(PoseSearch):
             tried.append(self._settle(fine, template, affine(shift=position) @ template.usual_pose, context))
             if tried[-1][1] >= self.review_below:
                 break
-        return self.place(template, *max(tried, key=lambda attempt: attempt[1]), context)
+        return max(tried, key=lambda attempt: attempt[1])
 
     def _settle(
         self, network: "Network", template: Template, pose: np.ndarray, context: Context

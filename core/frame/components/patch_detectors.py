@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from frame.cases import Lesson
+from frame.components.pose_search import require_intensity
 from frame.errors import unknown
 from frame.geometry import peak_positions, sample_surface, unit
 from frame.image import Image
@@ -49,6 +50,7 @@ class PatchDetector(BoundaryDetector):
         bundle = Bundle.load(context.weights, self.needs[0])
         if boundary.structure not in bundle.classifiers:
             raise unknown(f"structure for the {self.needs[0]} weights", boundary.structure, bundle.classifiers)
+        require_intensity(context.image, bundle.intensity)
         reach = int(np.ceil(self.search_mm / bundle.step_mm))
         prisms = _prisms(
             context.image, boundary.points, boundary.normals, boundary.pose, 2 * reach + self.depth, bundle.step_mm

@@ -1,16 +1,20 @@
 """What every pose search shares: the grid that it searches, and when it gives up."""
 
+from abc import abstractmethod
+
 import numpy as np
 from pydantic import Field
 
 from frame.errors import AnatomyError, InputError
-from frame.geometry import affine, scale_of
+from frame.geometry import affine, fit_similarity, scale_of, transform
 from frame.image import Image
 from frame.model import Model
 from frame.stages import Context, Initialiser
 from frame.template import Template
 
 _MAX_SEARCH_VOXELS = 2e7
+# How far a given landmark may lie from the placed template's, as a share of its size.
+_MOST_MISFIT = 0.3
 # Any CT of a body holds fat, at about -100 HU, and water or denser tissue.
 _FAT_HU, _WATER_HU = -30, 10
 
@@ -24,7 +28,20 @@ class PoseSearch(Initialiser):
     review_below: float = Field(0.7, ge=0, le=1, description="The confidence under which the fit is doubtful.")
     review_above_degrees: float = Field(180, gt=0, le=180, description="The largest usual turn from the mean pose.")
 
-    def place(self, template: Template, pose: np.ndarray, confidence: float, context: Context) -> Model:
+    @abstractmethod
+    def search(self, template: Template, context: Context) -> tuple[np.ndarray, float]:
+        """The likeliest pose, and a confidence from 0 to 1."""
+
+    def initialise(self, context: Context) -> Model:
+        """Three of the user's landmarks replace the search."""
+        template = Template.load(context.weights)
+        given = {name: point for name, point in context.landmarks.items() if name in template.anchors}
+        if len(given) >= 3:
+            pose, confidence = self._pose_through(template, given), 1.0
+        elif context.has_scan:
+            pose, confidence = self.search(template, context)
+        else:
+            raise InputError(f"To place {self.anatomy}, give the scan with --image, or three of its --landmarks.")
         if confidence < self.refuse_below:
             raise AnatomyError(
                 f"Could not find {self.anatomy}: it is not in view, or looks unlike the scans that the weights "
@@ -39,6 +56,14 @@ class PoseSearch(Initialiser):
                 "orientation is right, and with it the landmarks' names."
             )
         return template.instance(pose)
+
+    def _pose_through(self, template: Template, given: dict[str, np.ndarray]) -> np.ndarray:
+        usual, points = np.array([template.mean.landmarks[name] for name in given]), np.array(list(given.values()))
+        pose = fit_similarity(usual, points)
+        misfit = np.linalg.norm(transform(pose, usual) - points, axis=1).max()
+        if not 0.5 < scale_of(pose) < 2 or misfit > _MOST_MISFIT * template.size_mm * scale_of(pose):
+            raise InputError(f"The landmarks do not lie as those of {self.anatomy} do. Check their names and unit.")
+        return pose
 
 
 def whole_image(image: Image, voxel_mm: float, multiple: int) -> tuple[np.ndarray, tuple[int, ...]]:

@@ -111,3 +111,10 @@ def volume(vertices: np.ndarray, faces: np.ndarray) -> float:
     """With any open ends closed; negative if the triangles run the wrong way round."""
     vertices, faces = capped(vertices - vertices.mean(axis=0), faces)
     return float((vertices[faces[:, 0]] * face_normals(vertices, faces)).sum() / 6)
+
+
+def tube_faces(rings: int, around: int) -> np.ndarray:
+    """The triangles of an open tube of (rings, around) vertices, each ring anticlockwise seen from the next."""
+    here = np.arange((rings - 1) * around).reshape(-1, around)
+    beside = np.roll(here, -1, axis=1)
+    return np.stack([here, beside, beside + around, here, beside + around, here + around], axis=-1).reshape(-1, 3)

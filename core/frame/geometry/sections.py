@@ -6,6 +6,8 @@ import numpy as np
 
 from frame.geometry.transforms import transform
 
+_DIRECTIONS = np.column_stack([wave(np.radians(np.arange(0, 180, 0.5))) for wave in (np.cos, np.sin)])
+
 
 def section_segments(vertices: np.ndarray, faces: np.ndarray, plane: np.ndarray) -> np.ndarray:
     """Where a mesh crosses the xy plane of the rigid transform `plane`: (n, 2 ends, 2) coordinates."""
@@ -60,9 +62,15 @@ class Contour:
 
     def diameters(self) -> tuple[float, float]:
         """The least and the greatest width between parallel tangents."""
-        angles = np.radians(np.arange(0, 180, 0.5))
-        widths = np.ptp(self.points @ np.array([np.cos(angles), np.sin(angles)]), axis=0)
+        widths = np.ptp(self.points @ _DIRECTIONS.T, axis=0)
         return float(widths.min()), float(widths.max())
+
+    def diameter_ends(self) -> np.ndarray:
+        """Those two widths as (2, 2 ends, 3) lines in space, through the centroid."""
+        reach = (self.points - self.centroid) @ _DIRECTIONS.T
+        widths = np.ptp(reach, axis=0)
+        ends = [np.outer([reach[:, k].min(), reach[:, k].max()], _DIRECTIONS[k]) for k in np.argsort(widths)[[0, -1]]]
+        return self.in_space(self.centroid + np.array(ends))
 
     def angle_of(self, point: np.ndarray) -> float:
         """The direction from the centroid to the projection of a point in space, in radians."""

@@ -13,6 +13,7 @@ HINGES = tuple(f"hinge_{cusp}" for cusp in CUSPS)
 COMMISSURES = ("commissure_left_right", "commissure_left_non", "commissure_right_non")
 JUNCTION = tuple(f"_junction_{cusp}" for cusp in CUSPS)
 CORONARIES = ("left", "right")
+RAPHE = "_raphe"
 
 # The root's frame in LPS for a mean adult: x leans left and up, and the right hinge lies along -y.
 USUAL_AXES = basis([-0.72, -0.12, 0.69], towards=np.cross([-0.11, 0.96, 0.06], [-0.72, -0.12, 0.69]))

@@ -5,24 +5,17 @@ from pathlib import Path
 from frame import Entry, hookimpl
 
 _HERE = Path(__file__).parent
+_ENTRIES = [
+    ("initialiser", "aorta_tracker", "aorta.tracker:AortaTracker", "Follows the aorta from a fitted root"),
+    ("quantifier", "tavi", "tavi:Tavi", "Annulus, sinuses, junction, coronary heights, calcium and C-arm views"),
+    ("quantifier", "aorta_diameters", "aorta.sizing:AortaDiameters", "The aorta's diameters and tortuosity"),
+    ("phantom", "chest", "phantom.chest:chest_phantom", "Contrast chest CT with a known root"),
+]
 
 
 @hookimpl
 def frame_entries() -> list[Entry]:
-    return [
-        Entry(
-            "quantifier",
-            "tavi",
-            "frame_aortic_root.tavi:Tavi",
-            "Annulus, sinuses, junction and coronary heights",
-        ),
-        Entry(
-            "phantom",
-            "chest",
-            "frame_aortic_root.phantom.chest:chest_phantom",
-            "Contrast chest CT with a known root",
-        ),
-    ]
+    return [Entry(kind, name, f"frame_aortic_root.{target}", summary) for kind, name, target, summary in _ENTRIES]
 
 
 @hookimpl

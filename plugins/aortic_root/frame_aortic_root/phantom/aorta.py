@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from frame.geometry import unit
+from frame.geometry import arc_length, even_steps, interpolate, rotation_minimising_frames, unit
+from frame_aortic_root.aorta.rings import ANGLES, SPOKES, smoothed
 from frame_aortic_root.phantom.root_mesh import AORTA_MM
 from frame_aortic_root.phantom.root_shape import RootShape
 from frame_aortic_root.phantom.scene import Scene, tube
@@ -31,3 +32,13 @@ def aorta(scene: Scene, rng: np.random.Generator, root: RootShape, thorax: Thora
         origin = np.array([thorax.midline + x, y, top])
         arch += tube(thorax.at([origin, origin + [1.5 * x - 8, 6, 110]]), size, 1)  # noqa: RUF005
     return scene.shape(scene.radial(root.radius, start), arch), axis
+
+
+def aorta_rings(root: RootShape, axis: np.ndarray) -> np.ndarray:
+    """The wall as (rings, AROUND, 3) points, from the root's upper rim along the `axis` that `aorta` gave."""
+    heights = np.linspace(root.junction(ANGLES) + AORTA_MM, axis[0, 2], 3, endpoint=False)
+    near_root = root.on_wall(np.tile(ANGLES, (len(heights), 1)), heights)
+    along = arc_length(axis[:, :3])
+    even = interpolate(even_steps(along[-1], 3), along, axis)
+    axes = rotation_minimising_frames(smoothed(even[:, :3], 2), np.array([1.0, 0, 0]))
+    return np.vstack([near_root, even[:, None, :3] + even[:, None, 3:] * (SPOKES @ axes[..., :2].transpose(0, 2, 1))])

@@ -8,32 +8,44 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from frame import Assembly, Case, Image, Model, Phantom
-from frame.geometry import affine, random_rotation, rotation
-from frame_aortic_root.anatomy import CORONARIES, USUAL_AXES, lower_edge
+from frame import Assembly, Case, Image, Model, Phantom, Surface
+from frame.geometry import affine, random_rotation, rotation, tube_faces
+from frame_aortic_root.anatomy import CORONARIES, RAPHE, USUAL_AXES, lower_edge
+from frame_aortic_root.aorta.sizing import AortaSections, aorta_measurements
+from frame_aortic_root.calcium import Deposits
+from frame_aortic_root.lumen import blood
+from frame_aortic_root.phantom.aorta import aorta_rings
 from frame_aortic_root.phantom.heart import Heart
 from frame_aortic_root.phantom.root_shape import RootShape
 from frame_aortic_root.phantom.scanner import Scanner
 from frame_aortic_root.phantom.scene import Scene, random_field, warp_lattice
 from frame_aortic_root.phantom.thorax import Thorax
 from frame_aortic_root.phantom.tissues import AIR, Tissues
-from frame_aortic_root.phantom.valve import paint_root
+from frame_aortic_root.phantom.valve import paint_root, paint_stent
 from frame_aortic_root.sizing import RootSections
 
 PaintArteries = Callable[[Scene, RootShape, Heart, Tissues], None]
 
 OPTIONAL_LANDMARKS = frozenset(
-    ["_raphe", *[f"ostium_{name}" for name in CORONARIES], *[lower_edge(name) for name in CORONARIES]]
+    [RAPHE, *[f"ostium_{name}" for name in CORONARIES], *[lower_edge(name) for name in CORONARIES]]
 )
 
 
-def chest_phantom(seed: int, slice_mm: float | None = None) -> Phantom:
-    """The heart and its surroundings, with slices of 0.4 to 3 mm unless `slice_mm` is given."""
+def chest_phantom(
+    seed: int,
+    slice_mm: float | None = None,
+    size_mm: ArrayLike = (200, 190, 150),
+    bicuspid: bool | None = None,
+    stent: bool = False,
+) -> Phantom:
+    """The heart and its surroundings, with slices of 0.4 to 3 mm. What is not given is left to chance."""
     rng = np.random.default_rng([seed, 1])
     scanner = Scanner.random(rng, slice_mm)
-    chest = Chest.random(seed)
-    case = chest.scan(scanner, rng, (200, 190, 150), rng.normal([5, 15, 5], 6))
-    return Phantom(case.image, case.truth, case.absent, measurements=RootSections.of(chest.truth).measurements())
+    chest = Chest.random(seed, bicuspid=bicuspid)
+    if stent:
+        paint_stent(chest.scene, chest.root)
+    case = chest.scan(scanner, rng, size_mm, rng.normal([5, 15, 5], 6) * np.asarray(size_mm) / (200, 190, 150))
+    return chest.phantom(case, scanner)
 
 
 def empty_scene(rng: np.random.Generator) -> Scene:
@@ -69,12 +81,19 @@ class Chest:
     root: RootShape
     truth: Model
     vena_cava: np.ndarray
+    aorta: np.ndarray
 
     @classmethod
-    def random(cls, seed: int, aorta_hu: float | None = None, arteries: PaintArteries | None = None) -> Self:
+    def random(
+        cls,
+        seed: int,
+        aorta_hu: float | None = None,
+        arteries: PaintArteries | None = None,
+        bicuspid: bool | None = None,
+    ) -> Self:
         """`arteries` paints the coronary arteries, in place of the short ones that the root comes with."""
         rng = np.random.default_rng([seed, 0])
-        scene, root, hu = empty_scene(rng), RootShape.random(rng), Tissues.random(rng, aorta_hu)
+        scene, root, hu = empty_scene(rng), RootShape.random(rng, bicuspid), Tissues.random(rng, aorta_hu)
         thorax = Thorax.random(rng, scene.pose[:3, :3].T @ random_rotation(rng, 6))
         cavity = thorax.paint(scene, rng, hu)
         heart = Heart(scene, rng, root, thorax)
@@ -82,13 +101,31 @@ class Chest:
         thorax.paint_airways_and_bones(scene, rng, hu, heart.whole)
         model = root.model()
         paint_root(scene, rng, root, model, hu, heart.aorta, arteries and partial(arteries, scene, root, heart, hu))
-        return cls(scene, root, placed(scene, model), scene.to_world(heart.cava_axis))
+        rings = scene.to_world(aorta_rings(root, heart.aorta_axis))
+        return cls(scene, root, placed(scene, model), scene.to_world(heart.cava_axis), rings)
 
     def scan(self, scanner: Scanner, rng: np.random.Generator, size_mm: ArrayLike, offset_mm: ArrayLike = 0) -> Case:
         """A box of `size_mm` whose centre lies `offset_mm` from the middle of the root."""
         centre = self.truth.surface("root").vertices.mean(axis=0) + offset_mm
         return case_of(
             scanner.scan(self._draw, rng, centre, size_mm, self.truth.pose[:3, 3], self.vena_cava), self.truth
+        )
+
+    def phantom(self, case: Case, scanner: Scanner) -> Phantom:
+        """A scan of this chest with its true measurements, and with the aorta as far as it stays in view.
+
+        Calcium is defined by a threshold, so its truth is what this scanner shows without noise, streaks or motion.
+        """
+        sections, truth = RootSections.of(self.truth), self.truth
+        still, wall = replace(scanner, noise_hu=0, streak_hu=0, motion_mm=0), truth.surface("root").vertices
+        clean = self.scan(still, np.random.default_rng(0), np.ptp(wall, axis=0) + 10).image
+        calcium = Deposits.find(clean, sections, blood(clean, sections)[0], 0).measurements()
+        rings, aorta = self.aorta[np.logical_and.accumulate(case.image.contains(self.aorta).all(axis=1))], None
+        if len(rings) > 3:
+            surface = Surface(rings.reshape(-1, 3), tube_faces(*rings.shape[:2]))
+            truth, aorta = truth.with_structures({"aorta": surface}), AortaSections.of(surface)
+        return Phantom(
+            case.image, truth, case.absent, measurements=sections.measurements() | calcium | aorta_measurements(aorta)
         )
 
     def _draw(self, grid: np.ndarray, shape: np.ndarray) -> np.ndarray:

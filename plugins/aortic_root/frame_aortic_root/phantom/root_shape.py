@@ -7,7 +7,7 @@ import numpy as np
 
 from frame import Model
 from frame.geometry import unit
-from frame_aortic_root.anatomy import lower_edge
+from frame_aortic_root.anatomy import RAPHE, lower_edge
 from frame_aortic_root.phantom.root_mesh import AORTA_MM, OUTFLOW_MM, crown_profile, root_mesh
 
 
@@ -52,7 +52,7 @@ class RootShape:
     ostia: dict[str, Ostium]
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> Self:
+    def random(cls, rng: np.random.Generator, bicuspid: bool | None = None) -> Self:
         def normal(mean: float | list[float], sd: float, size: int | None = None) -> np.ndarray:
             return np.asarray(mean) + sd * np.clip(rng.normal(size=size), -2.5, 2.5)
 
@@ -66,7 +66,8 @@ class RootShape:
         junction_height = clearance.max() + rng.uniform(1.5, 3.5)
         depths = normal([2.6, 3.0, 2.7], 0.55, 3) * rng.uniform(0.65, 1.85) * size
         opening = np.zeros(3) if rng.random() < 0.5 else np.clip(rng.uniform(0.2, 1.1) + normal(0, 0.08, 3), 0, 1)
-        fused = int(rng.choice([0, 0, 0, 2])) if rng.random() < 0.1 else None
+        by_chance = rng.random() < 0.1
+        fused = int(rng.choice([0, 0, 0, 2])) if (by_chance if bicuspid is None else bicuspid) else None
         if fused is not None:
             squeeze = rng.uniform(8, 24)
             commissures[(fused + 1) % 3] -= squeeze
@@ -154,7 +155,7 @@ class RootShape:
             free[f"ostium_{name}"] = self.on_wall(ostium.angle, ostium.height)
             free[lower_edge(name)] = self.on_wall(ostium.angle, ostium.height - ostium.radius)
         if self.fused is not None:
-            free["_raphe"] = wall[mesh.attachments[self.fused, 0]]
+            free[RAPHE] = wall[mesh.attachments[self.fused, 0]]
         return mesh.model(wall, cusps, free)
 
     def _cusp(self, k: int, attachment: np.ndarray) -> np.ndarray:

@@ -79,3 +79,11 @@ def _deposits(rng: np.random.Generator, model: Model, structure: str, count: int
         start = point + normal * radius * rng.uniform(0, 0.7)
         deposits += tube([start, start + np.cross(normal, rng.normal(0, 1.6, 3))], [radius, 0.7 * radius], 1)
     return deposits
+
+
+def paint_stent(scene: Scene, root: RootShape) -> None:
+    """The metal frame of a transcatheter valve: two zigzags against the wall."""
+    angles = np.linspace(0, 2 * np.pi, 25)
+    for low, high in ((-2, 5), (5, 12)):
+        zigzag = root.on_wall(angles, np.zeros(25)) + np.outer(np.resize([low, high], 25), [0, 0, 1])
+        scene.coat(scene.shape(tube(zigzag, 0.55, 1)), 12_000)

@@ -1,0 +1,1 @@
+"""The aorta beyond the root: following it, and measuring it."""
