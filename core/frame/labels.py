@@ -1,5 +1,7 @@
 """Turning a model's structures into a label image."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from frame.geometry import capped
@@ -11,17 +13,18 @@ _MAX_SHEET_SUBDIVISION = 40
 
 
 def label_image(model: Model, like: Image) -> Image:
-    """On the grid of `like`. A voxel that two structures claim goes to the one it lies deeper in.
+    """On the grid of `like`. A voxel that two structures claim goes to the one it lies deeper in, or the inner.
 
     A sheet has no depth: it takes every voxel that it passes through.
     """
     values = {name: model.label(name) for name in model.structures}
     labels = Image(np.zeros(like.array.shape, np.min_scalar_type(max(values.values()))), like.affine)
     surfaces = {name: surface for name in model.structures if len((surface := model.surface(name)).faces)}
-    for name, surface in sorted(surfaces.items(), key=lambda item: item[1].sheet):
+    ordered = list((surfaces | dict(model.uncut)).items())[:: -1 if model.nested else 1]
+    for name, surface in sorted(ordered, key=lambda item: item[1].sheet):
         box = labels.around(surface.vertices)
         claimed = _crossed(surface, box) if surface.sheet else _enclosed(surface, box)
-        for rival in () if surface.sheet else surfaces.keys() - {name}:
+        for rival in () if surface.sheet or model.nested else surfaces.keys() - {name}:
             contested = claimed & (box.array == values[rival])
             if contested.any():
                 points = box.position(np.argwhere(contested)[:, ::-1])
@@ -50,7 +53,9 @@ def _enclosed(surface: Surface, box: Image) -> np.ndarray:
     depth = (shares[hit] * corners[face[hit], :, 2]).sum(axis=1) / shares[hit].sum(axis=1)
     flips = np.zeros((box.shape[2] + 1, box.shape[1], box.shape[0]), np.uint8)
     np.bitwise_xor.at(flips, (np.clip(np.ceil(depth), 0, box.shape[2]).astype(int), rays[hit, 1], rays[hit, 0]), 1)
-    return np.bitwise_xor.accumulate(flips[:-1], axis=0).astype(bool)
+    for before, plane in pairwise(flips):
+        plane ^= before
+    return flips[:-1].view(bool)
 
 
 def _crossed(surface: Surface, box: Image) -> np.ndarray:

@@ -63,7 +63,9 @@ class Model:
     `pose` is the similarity transform that placed the template. `anchors` names the landmarks that
     are a vertex of a surface; the others are free. A landmark whose name starts with an underscore
     guides the fit and is left out of results. Each tuple in `attached` names structures that take one
-    deformation. `labels` gives the values in the label image, by default 1, 2, ... in order.
+    deformation. `labels` gives the values in the label image, by default 1, 2, ... in order. If `nested`, each
+    structure lies inside the next, whose label is then only the shell between them. For a structure that was cut
+    off at the image's faces, `uncut` keeps the whole surface, which is what its label fills.
     """
 
     structures: Mapping[str, Structure]
@@ -72,6 +74,8 @@ class Model:
     anchors: Mapping[str, tuple[str, int]] = field(default_factory=dict)
     attached: tuple[tuple[str, ...], ...] = ()
     labels: Mapping[str, int] = field(default_factory=dict)
+    nested: bool = False
+    uncut: Mapping[str, "Surface"] = field(default_factory=dict)
 
     def boundary(self, name: str) -> Boundary:
         return Boundary(name, *self.structures[name].boundary(), self.pose, self.structures[name].signed_distance)
@@ -99,7 +103,9 @@ class Model:
             for name, (structure, vertex) in self.anchors.items()
             if structure in structures
         }
-        return replace(self, structures={**self.structures, **structures}, landmarks={**self.landmarks, **anchored})
+        uncut = {name: whole for name, whole in self.uncut.items() if name not in structures}
+        landmarks = {**self.landmarks, **anchored}
+        return replace(self, structures={**self.structures, **structures}, landmarks=landmarks, uncut=uncut)
 
     def through(self, landmarks: Mapping[str, np.ndarray]) -> "Model":
         """With these landmarks exactly; a surface bends smoothly to those that are anchored in it."""
