@@ -34,6 +34,9 @@ class Scores:
     def at_least(self, name: str, value: float, limit: float, unit: str = "") -> None:
         self._row(name, value, f">= {limit:g}", unit, value >= limit)
 
+    def between(self, name: str, value: float, low: float, high: float, unit: str = "") -> None:
+        self._row(name, value, f"{low:g}..{high:g}", unit, low <= value <= high)
+
     def note(self, name: str, value: float, unit: str = "") -> None:
         print(f"{name:<62} {value:8.3f} {unit}", flush=True)
 

@@ -137,7 +137,7 @@ def _execute(
     reading = perf_counter() - start
     if context.has_scan and (astray := [name for name, at in placed.items() if not context.image.contains(at)]):
         raise InputError(f"The landmarks {', '.join(astray)} lie outside the image. Are they RAS, but marked LPS?")
-    engine = Engine(replace(context, weights=weights, device=device, landmarks=placed))
+    engine = Engine(replace(context, weights=weights, device=device, landmarks=placed, flags=[*context.image.flags]))
     # The matrices here are small, and idle BLAS threads spin on the cores that the networks need.
     with threadpool_limits(1, "blas"):
         fitted, findings = engine.run(pipeline, bar if progress else silent)
@@ -154,7 +154,8 @@ def _execute(
         "weights": weights.digests,
     }
     timings = {"input": reading, **engine.timings}
-    return Result(context.image, fitted, findings, context.flags, timings, provenance, pipeline.length_unit)
+    findings = replace(findings, notes=[*context.image.notes, *findings.notes])
+    return Result(context.image, fitted, findings, engine.context.flags, timings, provenance, pipeline.length_unit)
 
 
 def _inputs(context: Context) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Measurement:
         """The value as people should read it: three significant digits, or the whole number if it has more."""
         if self.value is None:
             return "none"
-        return f"{self.value:.0f}" if abs(self.value) >= 99.95 or isinstance(self.value, int) else f"{self.value:#.3g}"
+        return f"{self.value:.0f}" if abs(self.value) >= 99.95 or self.value % 1 == 0 else f"{self.value:#.3g}"
 
     def rounded_uncertainty(self) -> str:
         return "" if self.uncertainty is None else f"{float(f'{self.uncertainty:.2g}'):g}"

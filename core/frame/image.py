@@ -20,7 +20,8 @@ class Image:
 
     Where the file says so, `gated` tells whether the scan followed the ECG, and `cardiac_phase` is its percentage
     of the cycle. A time series is its first volume, with all of them in `frames`, `frame_seconds` apart.
-    `source` is what the reader keeps for an export that refers back to the files.
+    `source` is what the reader keeps for an export that refers back to the files. `notes` and `flags` say
+    what the reader had to do, and what it doubts.
     """
 
     array: np.ndarray
@@ -31,6 +32,8 @@ class Image:
     cardiac_phase: float | None = None
     frames: Sequence["Image"] = ()
     frame_seconds: float | None = None
+    notes: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
     source: object = field(default=None, repr=False)
 
     @property

@@ -33,10 +33,13 @@ def run(
 ) -> None:
     """Segment and measure one scan."""
     import frame
+    from frame.files.dicom_seg import require_dicom
 
     if demo == (scan is not None):
         raise InputError("Give either a scan or --demo.")
     loaded = _checked(pipeline, assignments, model, output, overwrite, measuring=False)
+    if dicom_seg:
+        require_dicom(scan)
     if demo and "demo" not in loaded.config:
         raise InputError('The pipeline names no phantom for --demo. Add one with demo = "NAME".')
     if demo:
@@ -70,8 +73,11 @@ def measure(
 ) -> None:
     """Measure a segmentation that another tool made."""
     import frame
+    from frame.files.dicom_seg import require_dicom
 
     loaded = _checked(pipeline, assignments, model, output, overwrite, measuring=True)
+    if dicom_seg:
+        require_dicom(image)
     result = frame.measure(
         loaded, segmentation, image=image, label=label or None, unit=unit,
         spacing=spacing.split(",") if spacing else None, series=series, phase=phase, channel=channel,

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from frame.cases import Lesson
 from frame.errors import InputError
 from frame.networks.lessons import Example
+from frame.networks.muon import Muon
 from frame.networks.network import Design, Network
 from frame.networks.saving import restore_module, save_module
 
@@ -57,8 +58,8 @@ def optimise(
 ) -> None:
     """Train `module` for the lesson's time or steps, from a checkpoint if there is one, and save it as `name`.
 
-    `loss_of` draws a batch and puts it through the function that it is given. Matrices named `kernel`, of which
-    there must be one, are trained by Muon, and the rest by AdamW. `tuning` lowers the rate and freezes the norms.
+    `loss_of` draws a batch and puts it through the function that it is given. Matrices named `kernel` are
+    trained by Muon, and the rest by AdamW. `tuning` lowers the rate and freezes the norms.
     `bfloat16` allows that precision where it is quick; no feature map may then be under three voxels deep.
     """
     spent = lesson.clock()
@@ -69,11 +70,9 @@ def optimise(
     module.to(lesson.device)
     kernels = [value for key, value in module.named_parameters() if key.endswith("kernel")]
     others = [value for key, value in module.named_parameters() if not key.endswith("kernel")]
-    optimisers = [
-        torch.optim.Muon(kernels, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, weight_decay=0, betas=(0.9, 0.98)),
-    ]
     rate, bfloat16 = _FINE_TUNING_RATE if tuning else _LEARNING_RATE, bfloat16 and bfloat16_is_quick(lesson.device)
+    muon = Muon(kernels, torch.bfloat16 if bfloat16_is_quick(lesson.device) else torch.float32)
+    adam = torch.optim.AdamW(others, weight_decay=0, betas=(0.9, 0.98))
 
     def forward(batch: Tensor) -> Tensor:
         with torch.autocast(lesson.device, torch.bfloat16, enabled=bfloat16):
@@ -88,10 +87,10 @@ def optimise(
             if not torch.nn.utils.clip_grad_norm_(module.parameters(), 10.0).isfinite():
                 raise InputError(f"The training of {name} diverged, so nothing was saved. Try another --seed.")
             step += 1
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = rate * min((step - first) / 20, 1 - done)
-                optimiser.step()
-                optimiser.zero_grad()
+            adam.param_groups[0]["lr"] = rate * min((step - first) / 20, 1 - done)
+            muon.step(adam.param_groups[0]["lr"])
+            adam.step()
+            module.zero_grad()
             recent = loss.item() if recent is None else 0.98 * recent + 0.02 * loss.item()
             report(int(100 * done), f"step {step}, loss {recent:.3f}")
             if monotonic() - saved > _CHECKPOINT_SECONDS:

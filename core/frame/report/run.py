@@ -13,7 +13,7 @@ from frame.result import Result
 
 _PLANE_PIXELS, _STACK_PIXELS = 256, 128
 _MOST_IN_A_STACK = 60
-_SYMBOLS = {"mm2": "mm²", "mm3": "mm³", "um": "µm", "um2": "µm²", "um3": "µm³", "deg": "°"}
+_SYMBOLS = {"mm2": "mm²", "mm3": "mm³", "um": "µm", "um2": "µm²", "um3": "µm³", "deg": "°", "1": ""}
 
 
 def render(result: Result) -> str:

@@ -15,6 +15,8 @@ PARTS = ("ascending", "arch", "descending")
 # The arch is where the centreline is within this of its highest point, once it has come down again by half of it.
 _ARCH_MM = 20.0
 _SHORTEST_PART_MM = 12.0
+# The least diameter of a sound aorta, as a share of the greatest.
+_FLATTEST = 0.68
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,8 @@ class AortaDiameters(Quantifier):
             return Findings(aorta_measurements(None))
         sections = AortaSections.of(model.surface("aorta"))
         least, greatest = np.array([contour.diameters() for contour in sections.contours]).T
+        if (least / greatest).min() < _FLATTEST:
+            context.flag("The aorta's lumen is flattened, as in a dissection. Its diameters are those of one lumen.")
         numbers = {
             "distance": sections.along, **dict(zip("xyz", sections.centres.T, strict=True)), "diameter_min": least,
             "diameter_max": greatest, "area": np.array([contour.area for contour in sections.contours]),

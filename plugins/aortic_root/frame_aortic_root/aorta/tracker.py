@@ -11,10 +11,12 @@ from frame_aortic_root.anatomy import JUNCTION
 from frame_aortic_root.aorta.rings import AROUND, SPOKES, WAVES, outlines, smoothed
 
 _FEWEST_RINGS = 4
-_LEAST_SUPPORT, _LEAST_BLOOD_HU, _LEAST_RADIUS_MM = 0.35, 90.0, 5.5
+_LEAST_SUPPORT, _LEAST_BLOOD_HU, _LEAST_RADIUS_MM = 0.35, 90.0, 4.5
 # So many sections in a row without a clear outline, and the aorta is lost.
 _PATIENCE = 4
 _MASK_HU = 300
+# This far from the root, a sudden narrowing is the fork into the iliac arteries.
+_FORK_BEYOND_MM, _FORK_NARROWING = 380.0, 0.72
 
 
 class AortaTracker(Initialiser):
@@ -30,7 +32,9 @@ class AortaTracker(Initialiser):
         if root is None or not set(JUNCTION) <= root.landmarks.keys():
             raise InputError("aorta_tracker belongs in a phase, after the aortic root has been fitted.")
         image, (axes, centre, waves) = _lumen_image(context), _upper_rim(root)
-        centres, shapes = self._march(image, axes, centre, waves)
+        centres, shapes, lost = self._march(image, axes, centre, waves)
+        if lost and context.segmentation is None:
+            context.flag(f"The aorta was lost {(len(centres) - 1) * self.step_mm:.0f} mm from the root, still in view.")
         if len(centres) < _FEWEST_RINGS:
             return root
         rings = _refined(image, centres, shapes, axes)
@@ -39,7 +43,8 @@ class AortaTracker(Initialiser):
 
     def _march(
         self, image: Image, axes: np.ndarray, centre: np.ndarray, waves: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The sections' centres and waves, and whether the aorta was lost before it ended or left the image."""
         centres, shapes, doubtful, bend = [centre], [waves], 0, np.zeros(3)
         while len(centres) * self.step_mm < self.longest_mm and doubtful < _PATIENCE:
             axes = basis(axes[:, 2] + bend, axes[:, 0])
@@ -47,10 +52,11 @@ class AortaTracker(Initialiser):
             found = outlines(image, ahead[None], axes[None], shapes[-1][None], leeway_mm=2.5)
             waves, recent = found.waves[0], np.median([shape[0] for shape in shapes[-15:]])
             met_itself = (np.linalg.norm(np.array(centres[:-15] or [[np.inf] * 3]) - ahead, axis=1) < waves[0]).any()
-            if found.in_view[0] < 0.9 or waves[0] < max(_LEAST_RADIUS_MM, 0.65 * recent) or met_itself:
+            forked = len(centres) * self.step_mm > _FORK_BEYOND_MM and waves[0] < _FORK_NARROWING * recent
+            if found.in_view[0] < 0.9 or forked:
                 break
             clear = found.support[0] > _LEAST_SUPPORT and found.blood[0] > _LEAST_BLOOD_HU
-            doubtful = 0 if clear else doubtful + 1
+            doubtful = 0 if clear and waves[0] > _LEAST_RADIUS_MM and not met_itself else doubtful + 1
             shift = axes[:, :2] @ waves[1:3]
             centres.append(ahead + shift)
             shapes.append(waves * [1, 0, 0, 0.8, 0.8, 0.5, 0.5])
@@ -58,7 +64,7 @@ class AortaTracker(Initialiser):
             bend = 0.5 * bend + 0.06 * shift / self.step_mm
             axes = basis(axes[:, 2] + 0.4 * shift / self.step_mm, axes[:, 0])
         kept = len(centres) - doubtful
-        return np.array(centres[:kept]), np.array(shapes[:kept])
+        return np.array(centres[:kept]), np.array(shapes[:kept]), doubtful == _PATIENCE
 
 
 def _lumen_image(context: Context) -> Image:

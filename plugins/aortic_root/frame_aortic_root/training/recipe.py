@@ -12,12 +12,14 @@ from frame import Case, Lesson, Template, Weights
 from frame_aortic_root.phantom.chest import empty_scene, placed
 from frame_aortic_root.phantom.root_shape import RootShape
 from frame_aortic_root.training.blends import blend
+from frame_aortic_root.training.calibration import calibrate
 from frame_aortic_root.training.elsewhere import rootless
 from frame_aortic_root.training.real import NO_CONTRAST, labelled_points, real_case
 from frame_aortic_root.training.store import stored_cases
 from frame_aortic_root.training.synthetic import FIRST_SEED, close_phantom, wide_phantom
+from frame_aortic_root.uncertainty import NAME as UNCERTAINTY
 
-COMPONENTS = ("cnn_msl", "cnn", "forest_msl", "forest", "mlp_msl", "mlp", "steerable")
+COMPONENTS = ("cnn_msl", "cnn", "forest_msl", "forest", "mlp_msl", "mlp", "steerable", UNCERTAINTY)
 _NETWORK_STEPS = 4500
 CONTRAST_SCANS = tuple(scan for scan in labelled_points() if scan != NO_CONTRAST)
 
@@ -42,6 +44,9 @@ class Recipe:
         weights = Weights([output])
         template().save(weights)
         for name in components:
+            if name == UNCERTAINTY:
+                calibrate(output)
+                continue
             stage = "initialiser" if name.endswith("_msl") else "detector"
             component = frame.component(stage, name)
             if not all(weights.find(needed) for needed in component.needs):
