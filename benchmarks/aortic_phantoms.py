@@ -1,4 +1,4 @@
-"""aortic_nn on phantoms that no training or calibration has seen, with slices of 1 mm or less. About 10 minutes."""
+"""aortic_nn on phantoms that no training or calibration has seen, with slices of 1 mm or less. About 15 minutes."""
 
 from collections import defaultdict
 
@@ -108,11 +108,11 @@ def sizes(scores, tally):
 
 def valves_and_intervals(scores, tally):
     """With 30 more that are bicuspid, and 30 with slices of 1 to 3 mm."""
-    for pair in runs(BICUSPID_SEEDS, bicuspid=True, size_mm=[110] * 3):
+    for pair in runs(BICUSPID_SEEDS, bicuspid=True, size_mm=[90] * 3):
         tally.add(*pair)
     scores.at_least(f"bicuspid valves flagged, of {len(tally.flagged[True])}", np.mean(tally.flagged[True]), 0.9)
     scores.at_most(f"tricuspid valves flagged, of {len(tally.flagged[False])}", np.mean(tally.flagged[False]), 0.05)
-    for pair in runs(THICK_SEEDS, (1, 3), size_mm=[110] * 3):
+    for pair in runs(THICK_SEEDS, (1, 3), size_mm=[90] * 3):
         tally.add(*pair)
     scores.note("refused, of all 110", tally.failed)
     scores.between(

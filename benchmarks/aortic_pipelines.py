@@ -21,7 +21,7 @@ FOUND_MM = 8
 def on_phantoms(scores: Scores) -> None:
     rows = defaultdict(list)
     for seed in SEEDS:
-        phantom = frame.phantom("chest", seed, slice_mm=np.random.default_rng(seed).uniform(0.4, 1))
+        phantom = frame.phantom("chest", seed, slice_mm=np.random.default_rng(seed).uniform(0.4, 1), size_mm=[130] * 3)
         for name in PIPELINES:
             start = perf_counter()
             try:

@@ -23,6 +23,7 @@ from .hooks import Entry as Entry
 from .hooks import hookimpl as hookimpl
 from .image import Image as Image
 from .labels import label_image as label_image
+from .level_set import LevelSet as LevelSet
 from .mesh import Mesh as Mesh
 from .model import Boundary as Boundary
 from .model import Model as Model
@@ -52,3 +53,6 @@ from .training.trainer import train as train
 from .weights import Weights as Weights
 
 __version__: str
+from .batches.cohort import Cohort as Cohort
+from .batches.runner import batch as batch
+from .files.inspection import inspect as inspect

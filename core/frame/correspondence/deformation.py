@@ -12,7 +12,16 @@ from scipy.spatial import cKDTree
 from frame.correspondence.alignment import align
 from frame.correspondence.fiducials import Paths, paired_fiducials
 from frame.correspondence.matching import Matcher
-from frame.geometry import adjacency, border_edges, bspline_displacement, directed_edges, face_normals, transform
+from frame.geometry import (
+    adjacency,
+    border_edges,
+    bspline_displacement,
+    directed_edges,
+    face_normals,
+    transform,
+    unit,
+    vertex_normals,
+)
 from frame.model import Model
 from frame.surface import Assembly
 
@@ -22,7 +31,9 @@ _COARSE, _FINE = 0.4, 0.125
 _PASSES = ((_COARSE, 0.1), (_COARSE, 0.01), (0.25, 0.03), (0.25, 0.01), (_FINE, 0.05), (_FINE, 0.02))
 _LANDMARK_WEIGHT = 20.0
 _REVERSE_SAMPLES = 1500
-_REPAIRS = 30
+_REPAIRS, _UNFOLDINGS = 30, 4
+# The cosine between a triangle's normal and the shape's, under which it counts as folded.
+_LEAST_AGREEMENT = 0.15
 
 
 def correspond(reference: Model, shape: Model, *, placed: bool = False) -> Model:
@@ -39,6 +50,7 @@ def correspond(reference: Model, shape: Model, *, placed: bool = False) -> Model
     for spacing, smoothness in _PASSES:
         fit.follow_surfaces(spacing, smoothness)
     fit.settle()
+    fit.unfold()
     free = {name: point for name, point in shape.landmarks.items() if name not in reference.anchors}
     return replace(fit.model, landmarks={name: fit.model.landmarks[name] for name in reference.anchors} | free)
 
@@ -124,6 +136,22 @@ class _Fit:
                 break
             step[spoilt] = (0.5 * step + 0.5 * neighbours @ step / degree)[spoilt] * (1 - repair / _REPAIRS)
         self.vertices = self.vertices + step
+
+    def unfold(self) -> None:
+        """Where a triangle faces away from the shape, as slivers can, its corners slide towards their neighbours."""
+        neighbours = adjacency(directed_edges(self.assembly.faces), len(self.vertices))
+        for _ in range(_UNFOLDINGS if self.whole else 0):
+            folded = []
+            for name, matcher in self.matchers.items():
+                faces = self.assembly.members[name][self.reference.surface(name).faces]
+                normals = unit(face_normals(self.vertices, faces))
+                around = unit(vertex_normals(self.vertices, faces)[faces].sum(axis=1))
+                beneath = matcher.match(self.vertices[faces].mean(axis=1), around)[1]
+                folded.append(faces[(normals * beneath).sum(axis=1) < _LEAST_AGREEMENT])
+            if not len(corners := np.setdiff1d(np.concatenate(folded), self.anchors)):
+                return
+            middles = neighbours[corners] @ self.vertices / neighbours[corners].sum(axis=1)[:, None]
+            self.vertices[corners] += 0.3 * (middles - self.vertices[corners])
 
     def _matches(self, name: str, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An open end goes to an open end, where the shape has one."""

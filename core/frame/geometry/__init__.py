@@ -11,6 +11,7 @@ from frame.geometry.curves import (
     tangents,
 )
 from frame.geometry.intersections import intersecting_faces
+from frame.geometry.lattice import touching_voxels
 from frame.geometry.meshes import (
     adjacency,
     area,
@@ -27,6 +28,7 @@ from frame.geometry.meshes import (
     volume,
     without_unused,
 )
+from frame.geometry.mixtures import Mixture
 from frame.geometry.profiles import peak_positions
 from frame.geometry.sections import Contour, section, section_segments
 from frame.geometry.surface_nets import surface_nets
@@ -46,10 +48,12 @@ from frame.geometry.transforms import (
     transform,
     unit,
 )
+from frame.geometry.vesselness import vesselness
 
 __all__ = [
     "RAS_LPS",
     "Contour",
+    "Mixture",
     "adjacency",
     "affine",
     "angle_between",
@@ -85,10 +89,12 @@ __all__ = [
     "tangents",
     "taubin_smooth",
     "thin_plate_warp",
+    "touching_voxels",
     "transform",
     "tube_faces",
     "unit",
     "vertex_normals",
+    "vesselness",
     "volume",
     "without_unused",
 ]

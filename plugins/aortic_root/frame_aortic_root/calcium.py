@@ -12,7 +12,7 @@ from frame_aortic_root.sizing import RootSections
 ABOVE_LUMEN_HU = 100.0
 PLACES = (*CUSPS, "lvot")
 _OUTFLOW_MM = 5.0
-# A deposit counts as far as this outside the wall, if its peak comes as near as the second figure.
+# A deposit counts as far as this from its peaks and outside the wall; a peak may lie outside by the second figure.
 _REACH_MM, _PEAK_REACH_MM = 2.0, 0.8
 # Noise crosses the threshold too, but its peaks stay under so many standard deviations.
 _NOISE_PEAK = 5.0
@@ -46,18 +46,16 @@ class Deposits:
 
     @classmethod
     def find(cls, image: Image, sections: RootSections, lumen_hu: float, noise_hu: float) -> Self:
-        from scipy.ndimage import label
+        from scipy.spatial import cKDTree
 
         box = image.upright().around(sections.model.surface("root").vertices, _REACH_MM / image.upright().spacing)
         threshold, voxel = lumen_hu + ABOVE_LUMEN_HU, float(abs(np.linalg.det(image.affine)))
         bright = box.array > threshold
         points, values = box.position(np.argwhere(bright)[:, ::-1]), box.array[bright]
         places, outside = places_of(points, sections)
-        bright[bright] = near = outside < _REACH_MM
-        points, values, places, outside = points[near], values[near], places[near], outside[near]
-        pieces = label(bright)[0][bright]
         peaks = (values > lumen_hu + max(_NOISE_PEAK * noise_hu, 1.5 * ABOVE_LUMEN_HU)) & (outside < _PEAK_REACH_MM)
-        kept = np.isin(pieces, pieces[peaks]) & (places >= 0)
+        to_peak = cKDTree(points[peaks]).query(points, distance_upper_bound=_REACH_MM)[0]
+        kept = np.isfinite(to_peak) & (places >= 0)
         metal = voxel * np.count_nonzero((values > _METAL_HU) & (places >= 0)) >= _LEAST_METAL_MM3
         return cls(threshold, points[kept], places[kept], voxel, bool(metal))
 

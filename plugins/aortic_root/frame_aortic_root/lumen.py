@@ -7,7 +7,8 @@ from frame_aortic_root.sizing import RootSections
 
 # Nothing in or beside a root is this dark but the padding outside a scanner's field of view.
 _PADDING_HU = -700
-_SD_PER_MEDIAN_DEVIATION = 1.4826
+# Low enough to lie below any calcium.
+_QUANTILE, _SD_AT_QUANTILE = 0.7, 0.524
 
 
 def require_in_view(image: Image, points: np.ndarray) -> None:
@@ -21,11 +22,18 @@ def in_view(image: Image, points: np.ndarray) -> bool:
 
 
 def blood(image: Image, sections: RootSections) -> tuple[float, float]:
-    """The median and standard deviation of the voxels in a ball in the junction, which is clear of the cusps."""
-    upright, junction = image.upright(), sections.junction
-    centre, radius = junction.centre + 2 * junction.plane[:3, 2], 0.3 * junction.diameters()[0]
-    box = upright.around(centre, radius / upright.spacing)
+    """The median of the voxels in the junction, which is clear of the cusps, and how far blood strays above it.
+
+    The second is a standard deviation, of noise and of uneven contrast all along the root's axis.
+    """
+    junction = sections.junction
+    clear = _ball(image, junction.centre + 2 * junction.plane[:3, 2], 0.3 * junction.diameters()[0])
+    median, radius = float(np.median(clear)), 0.35 * sections.annulus.diameters()[0]
+    others = (_ball(image, contour.centre, radius) for contour in (sections.annulus, sections.sinus))
+    return median, max(float(np.quantile(values, _QUANTILE)) - median for values in (clear, *others)) / _SD_AT_QUANTILE
+
+
+def _ball(image: Image, centre: np.ndarray, radius: float) -> np.ndarray:
+    box = image.around(centre, radius / image.spacing)
     distances = np.linalg.norm(box.position(np.indices(box.shape).T) - centre, axis=-1)
-    values = box.array[distances <= max(radius, distances.min())].astype(float)
-    median = float(np.median(values))
-    return median, _SD_PER_MEDIAN_DEVIATION * float(np.median(np.abs(values - median)))
+    return box.array[distances <= max(radius, distances.min())].astype(float)

@@ -13,8 +13,8 @@ from frame_aortic_root.sizing import RootSections
 _HINGE_MM = 2.0
 # Probabilities that a landmark lies near where it was seen.
 _SURE, _LIKELY = 0.7, 0.5
-# Tricuspid valves' sinuses span 120 degrees give or take 7, and their commissures are about as high as each other.
-_WIDEST_SINUS_DEGREES, _LOWEST_COMMISSURE = 142.0, 0.7
+# Tricuspid valves' sinuses span 120 degrees give or take 10, and their commissures are about as high as each other.
+_WIDEST_SINUS_DEGREES, _LOWEST_COMMISSURE = 147.0, 0.55
 _SYSTOLE_PERCENT = (10, 45)
 # Wide limits for adults, in the measurements' units. A value beyond them is more likely a bad fit.
 _PLAUSIBLE = {

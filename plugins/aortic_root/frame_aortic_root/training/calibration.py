@@ -9,10 +9,10 @@ import numpy as np
 import frame
 from frame import Context, Findings, Model, Quantifier, Weights
 from frame_aortic_root.phantom.chest import chest_phantom
-from frame_aortic_root.training.synthetic import FIRST_SEED
+from frame_aortic_root.training.synthetic import CLOSE_MM, FIRST_SEED
 from frame_aortic_root.uncertainty import Calibration, difficulty
 
-PHANTOMS = 240
+PHANTOMS = 160
 # Calcium's error grows with its amount, and the aorta's figures with how much of it is in view.
 _CALIBRATED = ("annulus", "lvot", "sinus", "stj", "cusp", "coronary", "root", "carm")
 
@@ -30,7 +30,7 @@ def calibrate(folder: Path) -> None:
     with frame.bar("calibration", PHANTOMS) as report:
         for number in range(PHANTOMS):
             report(number, "")
-            phantom = chest_phantom(6 * FIRST_SEED + number, size_mm=(100, 100, 100))
+            phantom = chest_phantom(6 * FIRST_SEED + number, size_mm=[CLOSE_MM] * 3)
             try:
                 result = frame.run(pipeline, phantom.image, model=folder)
             except frame.AnatomyError:
