@@ -76,6 +76,7 @@ class Heart:
     def paint(self, hu: Tissues, cavity: int) -> None:
         scene, uniform = self.scene, self.rng.uniform
         muscle, padding = uniform(8, 15), uniform(1, 7)
+        self.muscle_mm = muscle
         in_chest = [(cavity, 0.0)]
         for shape, grow in (
             (self.whole, 0),

@@ -181,3 +181,22 @@ def paint(
                             alpha *= min(max(0.5 - distance / ramp, 0.0), 1.0)
                             value += alpha * (coats[c, 0] + coats[c, 5] * broad[2] + coats[c, 6] * fine[1] - value)
                         canvas[k, j, i] = value
+
+
+@njit(cache=True, fastmath=True)
+def probe(
+    distances: np.ndarray,
+    index_to_scene: np.ndarray,
+    warp: np.ndarray,
+    table: np.ndarray,
+    kinds: np.ndarray,
+    parameters: np.ndarray,
+    blend: float,
+) -> None:
+    """Fill `distances` with the signed distance to the union of the primitives."""
+    for k, j, i in np.ndindex(*distances.shape):
+        x, y, z = _to_scene(index_to_scene, warp, i, j, k)
+        nearest = _FAR
+        for n in range(len(kinds)):
+            nearest = _smooth_min(nearest, _distance(kinds[n], parameters, n, table, x, y, z), blend)
+        distances[k, j, i] = nearest

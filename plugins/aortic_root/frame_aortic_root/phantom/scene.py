@@ -126,11 +126,16 @@ class Scene:
             position = target - np.column_stack(shift)
         return transform(self.pose, position).reshape(np.shape(points))
 
+    def distances(self, shape: int, index_to_world: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+        """Millimetres to a shape, negative inside, on a grid of [z, y, x] `size`."""
+        own = [primitive for primitive in self._primitives if primitive[1] == shape]
+        found, kinds = np.empty(size, np.float32), np.array([kind for kind, _, _ in own])
+        to_scene = np.linalg.inv(self.pose) @ index_to_world
+        kernel.probe(found, to_scene, self.warp, self._table, kinds, _parameters(own), float(self._blends[shape]))
+        return found
+
     def paint(self, canvas: np.ndarray, index_to_world: np.ndarray) -> None:
         """Paint over a float32 [z, y, x] array."""
-        parameters = np.zeros((len(self._primitives), 15))
-        for index, (_, _, row) in enumerate(self._primitives):
-            parameters[index, : len(row)] = row
         clips = np.full((len(self._coats), kernel.MAX_CLIPS, 3), -1.0)
         for index, (_, _, own) in enumerate(self._coats):
             clips[index, : len(own)] = np.reshape(own, (-1, 3))
@@ -143,7 +148,7 @@ class Scene:
             self._table,
             np.array([kind for kind, _, _ in self._primitives]),
             np.array([owner for _, owner, _ in self._primitives]),
-            parameters,
+            _parameters(self._primitives),
             np.array(self._blends, float),
             np.array(self._reaches, float),
             np.array([shape for shape, _, _ in self._coats]),
@@ -151,3 +156,10 @@ class Scene:
             clips[..., 0].astype(np.int64),
             np.ascontiguousarray(clips[..., 1:]),
         )
+
+
+def _parameters(primitives: list[tuple[int, int, np.ndarray]]) -> np.ndarray:
+    parameters = np.zeros((len(primitives), 15))
+    for index, (_, _, row) in enumerate(primitives):
+        parameters[index, : len(row)] = row
+    return parameters
