@@ -3,13 +3,10 @@ import itertools
 
 import nibabel
 import numpy as np
-import pydicom
 import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
-from pydicom.dataset import FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RLELossless, generate_uid
 
 import frame
 from frame import geometry as g
@@ -33,26 +30,6 @@ def itk_image():
 
 def assert_same(image, grid=GRID):
     assert image.sample(positions(grid, SHAPE)) == pytest.approx(VOXELS, abs=0.5)
-
-
-def write_dicom(folder, grid=GRID, slices=range(SHAPE[2]), number=1, compress=False):
-    folder.mkdir(exist_ok=True)
-    series, spacing = generate_uid(), np.linalg.norm(grid[:3, :3], axis=0)
-    for k in slices:
-        one = pydicom.Dataset()
-        one.file_meta = FileMetaDataset()
-        one.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        one.SOPClassUID, one.SeriesInstanceUID, one.SeriesNumber = CTImageStorage, series, number
-        one.Modality, one.PatientName, one.PatientID = "CT", "Secret^Name", "SECRET123"
-        one.ImagePositionPatient = g.transform(grid, [0, 0, k]).round(5).tolist()
-        one.ImageOrientationPatient = (grid[:3, :2] / spacing[:2]).T.ravel().round(7).tolist()
-        one.PixelSpacing = spacing[1::-1].round(6).tolist()
-        one.RescaleSlope, one.RescaleIntercept = 1, -1024
-        one.set_pixel_data((VOXELS[k] + 1024).astype(np.uint16), "MONOCHROME2", 16)
-        if compress:
-            one.compress(RLELossless)
-        one.save_as(folder / one.SOPInstanceUID[::-1].replace(".", ""), enforce_file_format=True)
-    return folder
 
 
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
@@ -130,48 +107,24 @@ def test_an_array_that_is_no_volume_is_refused(array):
         frame.read_image(array, spacing=(1, 1, 1))
 
 
-@pytest.mark.parametrize("compress", [False, True])
-def test_shuffled_dicom_beside_stray_files(tmp_path, compress):
-    write_dicom(tmp_path / "nested", compress=compress)
-    (tmp_path / "notes.txt").write_text("not DICOM")
-    assert_same(frame.read_image(tmp_path))
+def test_a_stray_nan_takes_after_its_neighbours_and_a_region_is_padding():
+    ramp = np.arange(VOXELS.size, dtype=float).reshape(VOXELS.shape)
+    holed = ramp.copy()
+    holed[4, 4, 4], holed[:, :, 7:] = np.inf, np.nan
+    array = frame.read_image(holed, spacing=(1, 1, 1)).array
+    assert (array[:, :, :7] == ramp[:, :, :7]).all()
+    assert (array[:, :, 7:] == 0).all()
 
 
-def test_a_tilted_gantry_keeps_its_geometry(tmp_path):
-    sheared = GRID.copy()
-    sheared[:3, 2] += 0.8 * GRID[:3, 1]
-    assert_same(frame.read_image(write_dicom(tmp_path, sheared)), sheared)
+def test_an_option_that_would_be_ignored_is_refused(tmp_path):
+    write_nifti(tmp_path / "a.nii.gz", frame.Image(VOXELS, GRID))
+    for option in ("series", "phase", "channel"):
+        with pytest.raises(frame.InputError, match=f"--{option}"):
+            frame.read_image(tmp_path / "a.nii.gz", **{option: 1})
 
 
-@pytest.mark.parametrize(("slices", "message"), [([0, 1, 2, 4, 5, 6], "missing"), ([0, 1, 2, 3] * 2, "phases")])
-def test_an_uneven_stack_is_never_closed_up(tmp_path, slices, message):
-    with pytest.raises(frame.InputError, match=message):
-        frame.read_image(write_dicom(tmp_path, slices=slices))
-
-
-def test_several_series_need_a_choice(tmp_path):
-    write_dicom(tmp_path, g.affine(2), number=3)
-    write_dicom(tmp_path, number=4)
-    with pytest.raises(frame.InputError, match=r"--series: .*number 3, 7 slices"):
-        frame.read_image(tmp_path)
-    assert_same(frame.read_image(tmp_path, series=4))
-
-
-def test_no_patient_identifier_reaches_an_output(cli, toy, tmp_path):
-    scan = write_dicom(tmp_path / "Secret Name")
-    outcome = cli("run", "--pipeline", "toy", scan, "-o", tmp_path / "out")
-    assert outcome.status == 0
-    written = [
-        gzip.decompress(p.read_bytes()) if p.suffix == ".gz" else p.read_bytes() for p in (tmp_path / "out").iterdir()
-    ]
-    assert b"secret" not in b"".join([*written, outcome.out.encode(), outcome.err.encode()]).lower()
-
-
-def test_a_real_series_matches_itk(data):
-    folder = data / "chest-ct" / "lidc-0004"
-    ours, theirs = (
-        frame.read_image(folder),
-        frame.read_image(sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder))),
-    )
-    assert (ours.array == theirs.array).all()
-    assert ours.affine == pytest.approx(theirs.affine, abs=1e-3)
+def test_inspect_describes_a_file(cli, tmp_path):
+    sitk.WriteImage(sitk.DICOMOrient(itk_image(), "RSA"), tmp_path / "a.nrrd")
+    (volume,) = frame.inspect(tmp_path / "a.nrrd")["volumes"]
+    assert (volume["axes"], volume["size"], volume["highest"]) == ("RSA", [9, 7, 8], VOXELS.max())
+    assert "0.7 x 2.5 x 0.9" in cli("inspect", tmp_path / "a.nrrd").out

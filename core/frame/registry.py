@@ -12,7 +12,7 @@ import pluggy
 from frame.errors import InputError, unknown
 from frame.hooks import Entry, Hooks
 
-KINDS = ("initialiser", "detector", "regulariser", "constraint", "quantifier", "phantom")
+KINDS = ("initialiser", "detector", "regulariser", "constraint", "quantifier", "reader", "phantom")
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from frame import __version__
-from frame.cli import catalogue, evaluate, phantom, run, training
+from frame.cli import batch, catalogue, evaluate, inspection, phantom, run, training
 from frame.errors import FrameError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("run")(run.run)
 app.command("measure")(run.measure)
+app.command("batch")(batch.batch)
+app.command("inspect")(inspection.inspect)
 app.command("train")(training.train)
 app.command("evaluate")(evaluate.evaluate)
 app.command("compare")(training.compare)

@@ -1,5 +1,6 @@
 """NRRD and MHA files and in-memory images, through SimpleITK, which also speaks LPS."""
 
+import math
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,18 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from frame.errors import InputError
-from frame.files.limits import NO_VOXEL_SIZE, check_size
+from frame.files.formats import ITK_READERS
+from frame.files.limits import NO_VOXEL_SIZE, check_size, check_stored
 from frame.geometry import affine
 from frame.image import Image
 
 if TYPE_CHECKING:
     import SimpleITK
 
-FORMATS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 # ITK takes a missing voxel size for 1 and ignores NRRD's units, so the header's text is asked.
 _STATES_SPACING = re.compile(
     rb"^\s*(space directions|spacings|ElementSpacing|ElementSize)\s*[:=](?!.*nan)", re.M | re.I
 )
+_DETACHED = re.compile(rb"^\s*(data ?file\s*:|ElementDataFile\s*=(?!\s*LOCAL))", re.M | re.I)
 _NRRD_UNIT = re.compile(rb'^(?:space )?units:\s*"([^"]+)"', re.M | re.I)
 _MM_IN = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 1e-3, "µm": 1e-3, "micron": 1e-3, "microns": 1e-3}
 _HEADER_BYTES = 1 << 16
@@ -28,13 +30,15 @@ def read_itk(path: Path, needs_spacing: bool) -> Image:
     import SimpleITK
 
     reader = SimpleITK.ImageFileReader()
-    reader.SetImageIO(FORMATS[path.suffix.lower()])
+    reader.SetImageIO(ITK_READERS[path.suffix.lower()])
     reader.SetFileName(str(path))
     try:
         with path.open("rb") as file:
             header = file.read(_HEADER_BYTES)
         reader.ReadImageInformation()
         check_size(reader.GetSize()[:3] if set(reader.GetSize()[3:]) == {1} else reader.GetSize())
+        if not _DETACHED.search(header):
+            check_stored(math.prod(reader.GetSize()), path, compressed=True)
         if needs_spacing and not _STATES_SPACING.search(header):
             raise InputError(NO_VOXEL_SIZE)
         volume = reader.Execute()

@@ -1,5 +1,6 @@
 """NIfTI files, whose coordinates are RAS."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,28 @@ from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
 from frame.errors import InputError
-from frame.files.limits import NO_VOXEL_SIZE, check_size
+from frame.files.limits import NO_VOXEL_SIZE, check_size, check_stored
 from frame.geometry import RAS_LPS, affine
 from frame.image import Image
 
 _MM_IN_UNIT_CODE = {1: 1000.0, 3: 1e-3}
 _NIFTI2_HEADER_BYTES = 540
-_DAMAGE: tuple[Any, ...] = (OSError, EOFError, KeyError, ValueError, isal_zlib.error, HeaderDataError, WrapStructError)
+_DAMAGE: tuple[Any, ...] = (
+    OSError, EOFError, KeyError, ValueError, OverflowError, isal_zlib.error, HeaderDataError, WrapStructError,
+)  # fmt: skip
 
 
 def read_nifti(path: Path, needs_spacing: bool) -> Image:
-    opener: Any = igzip.open if path.suffix.lower() == ".gz" else open
+    with path.open("rb") as file:
+        # Browsers unpack a download and keep its name, and people rename files.
+        opener: Any = igzip.open if file.read(2) == b"\x1f\x8b" else open
     try:
         with opener(path, "rb") as file:
             header = _header(file.read(_NIFTI2_HEADER_BYTES))
             shape = header.get_data_shape()
             check_size(shape[:3] if set(shape[3:]) == {1} else shape)
-            matrix = _placement(header, needs_spacing)
+            check_stored(math.prod(shape) * header.get_data_dtype().itemsize, path, compressed=opener is not open)
+            matrix, notes = _placement(header, needs_spacing)
             file.seek(max(header.get_data_offset(), header.single_vox_offset))
             array = np.empty(shape[2::-1], header.get_data_dtype())
             if file.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:
@@ -35,11 +41,11 @@ def read_nifti(path: Path, needs_spacing: bool) -> Image:
         slope, intercept = header.get_slope_inter()
     except _DAMAGE as error:
         raise InputError("The file cannot be read as NIfTI: it is damaged, cut short or another format.") from error
-    if (slope, intercept) not in ((None, None), (1, 0)):
+    if (slope, intercept) not in ((None, None), (1, 0)) and array.dtype.kind in "iuf":
         array = array.astype(np.float32, copy=False)
         array *= slope
         array += intercept
-    return Image(array.astype(array.dtype.newbyteorder("="), copy=False), matrix)
+    return Image(array.astype(array.dtype.newbyteorder("="), copy=False), matrix, notes=notes)
 
 
 def _header(block: bytes) -> Any:
@@ -50,8 +56,8 @@ def _header(block: bytes) -> Any:
     raise HeaderDataError("no NIfTI header")
 
 
-def _placement(header: Any, needs_spacing: bool) -> np.ndarray:
-    """The sform if there is one, else the qform. Where the two disagree, neither can be trusted."""
+def _placement(header: Any, needs_spacing: bool) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The sform if there is one, else the qform; and notes."""
     stated = bool((header["pixdim"][1:4] != 0).all())
     header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
     header["pixdim"][1:4] = np.abs(header["pixdim"][1:4]) if stated else 1
@@ -59,20 +65,34 @@ def _placement(header: Any, needs_spacing: bool) -> np.ndarray:
     if sform is None and not stated and needs_spacing:
         raise InputError(NO_VOXEL_SIZE)
     if sform is None and qform is None:
-        raise InputError("The NIfTI file has neither a qform nor an sform, so left and right are unknown.")
-    if sform is not None and qform is not None and stated and _disagree(sform, qform):
         raise InputError(
-            "The NIfTI file's qform and sform give different voxel sizes or are mirror images. "
-            "Keep the right one and set the other's code to 0."
+            "The NIfTI file has neither a qform nor an sform, so left and right are unknown. Convert it again from "
+            "its DICOM series, or give the series itself."
         )
+    notes = _compare_forms(header, sform, qform) if sform is not None and qform is not None and stated else ()
     to_mm = affine(_MM_IN_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0))
-    return RAS_LPS @ to_mm @ (qform if sform is None else sform)
+    return RAS_LPS @ to_mm @ (qform if sform is None else sform), notes
 
 
-def _disagree(sform: np.ndarray, qform: np.ndarray) -> bool:
-    """A shift or turn between them changes no measurement; another size or handedness does."""
+def _compare_forms(header: Any, sform: np.ndarray, qform: np.ndarray) -> tuple[str, ...]:
+    """The two may name different spaces, a shift and a turn apart. Otherwise, neither can be trusted if they differ."""
     sizes = [np.linalg.norm(form[:3, :3], axis=0) for form in (sform, qform)]
-    return not np.allclose(sizes[0], sizes[1], rtol=0.01) or np.linalg.det(sform) * np.linalg.det(qform) < 0
+    if not sizes[0].all():
+        return ()
+    axes = [form[:3, :3] / size for form, size in zip((sform, qform), sizes, strict=True)]
+    # A qform cannot hold the shear of a tilted gantry, so it may be off by as much.
+    shear = np.abs(axes[0].T @ axes[0] - np.eye(3)).max()
+    moved = np.abs(axes[0] - axes[1]).max() > 0.01 + shear or np.abs(sform - qform)[:3, 3].max() > sizes[0].min() / 2
+    if not np.allclose(sizes[0], sizes[1], rtol=0.01 + shear**2, atol=0) or np.linalg.det(axes[0] @ axes[1]) < 0:
+        difference = "give different voxel sizes or are mirror images"
+    elif moved and header["sform_code"] == header["qform_code"]:
+        difference = "name the same space but place the image differently"
+    else:
+        return ("The file's qform and sform place it differently; the sform was used.",) if moved else ()
+    raise InputError(
+        f"The NIfTI file's qform and sform {difference}. Keep the right one and set the other's code to 0, "
+        "for example with nibabel's image.set_qform(None) or image.set_sform(None)."
+    )
 
 
 def write_nifti(path: Path, image: Image) -> None:
