@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test bench weights
+.PHONY: demo test bench docs weights
 
 demo: $(INSTALLED)
 	$(BIN)/frame run --pipeline aortic_nn --demo -o out/demo --overwrite
@@ -18,6 +18,9 @@ test: $(INSTALLED)
 bench: $(INSTALLED)
 	@status=0; for name in aortic_real aortic_phantoms aortic_pipelines aortic_speed correspondence; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+
+docs: $(INSTALLED)
+	$(BIN)/frame list --reference > docs/components.md
 
 weights: $(INSTALLED)
 	$(BIN)/python -m frame_aortic_root.training -o build/weights

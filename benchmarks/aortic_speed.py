@@ -1,12 +1,10 @@
 """Time and memory on a 512 x 512 x 600 phantom, beside a process that only imports torch and reads the file."""
 
-import os
-import subprocess
 import sys
 from statistics import median
 from time import perf_counter
 
-from common import BUILD, Scores
+from common import BUILD, Scores, process
 
 FOLDER = BUILD / "speed"
 FLOOR = "import sys, torch, SimpleITK; SimpleITK.ReadImage(sys.argv[1])"
@@ -28,16 +26,6 @@ def make_scans() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name in ("scan.nii", "packed.nii.gz"):
         sitk.WriteImage(volume, FOLDER / name)
-
-
-def process(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak gigabytes of a Python process."""
-    start = perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    return perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def main() -> None:

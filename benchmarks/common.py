@@ -1,8 +1,10 @@
 """What the benchmarks share: the real data, and a table of figures against their targets."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
+from time import perf_counter
 
 DATA = Path(os.environ.get("FRAME_DATA", Path(__file__).parents[2] / "shared" / "data"))
 BUILD = Path(__file__).parents[1] / "build"
@@ -46,3 +48,13 @@ class Scores:
 
     def finish(self) -> None:
         sys.exit(1 if self.missed else 0)
+
+
+def process(*arguments: object) -> tuple[float, float]:
+    """Seconds and peak gigabytes of a Python process."""
+    start = perf_counter()
+    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{arguments} failed")
+    return perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9

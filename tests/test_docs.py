@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import frame
-from frame.registry import KINDS, registry
+from frame.registry import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,7 +33,10 @@ def test_examples_run_and_links_lead_somewhere(cli, page, tmp_path, monkeypatch)
         assert (page.parent / target).exists(), target
 
 
-def test_everything_shipped_is_documented():
+def test_the_reference_is_up_to_date(cli):
+    assert cli("list", "--reference").out == (ROOT / "docs/components.md").read_text("utf-8"), "Run `make docs`"
+
+
+def test_every_pipeline_is_documented():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
-    names = [*registry().pipelines, *(name for kind in KINDS[:-1] for name in registry().entries(kind))]
-    assert [name for name in names if f"`{name}`" not in manual] == []
+    assert [name for name in registry().pipelines if f"`{name}`" not in manual] == []

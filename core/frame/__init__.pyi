@@ -2,6 +2,7 @@ from .api import measure as measure
 from .api import run as run
 from .cases import Case as Case
 from .cases import Lesson as Lesson
+from .compiling import jit as jit
 from .components.given import given_surface as given_surface
 from .correspondence.deformation import correspond as correspond
 from .errors import AnatomyError as AnatomyError

@@ -1,17 +1,22 @@
 """`frame list` and `frame show`."""
 
-from inspect import getdoc
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from frame.cli.reference import entry_reference, whole_reference
 from frame.config import source
 from frame.errors import unknown
 from frame.registry import KINDS, registry
 
 
-def list_all() -> None:
+def list_all(
+    reference: Annotated[bool, typer.Option("--reference", help="Print every component's parameters.")] = False,
+) -> None:
     """List the installed pipelines, components and phantoms."""
+    if reference:
+        typer.echo(whole_reference())
+        return
     installed = registry()
     sections = {
         "pipeline": {name: source.read(path).get("description", "") for name, (path, _) in installed.pipelines.items()}
@@ -40,11 +45,4 @@ def show(name: Annotated[str, typer.Argument(help="A pipeline, component or phan
             {*installed.pipelines, *(other for kind in KINDS for other in installed.entries(kind))},
         )
     for kind in kinds:
-        target, plugin = installed.load(kind, name)
-        typer.echo(f"{name}: {kind} of the plugin {plugin.name}\n\n{getdoc(target) or ''}\n")
-        for parameter, field in getattr(target, "model_fields", {}).items():
-            typer.echo(f"  {parameter}{_default(field)}\n      {field.description or ''}")
-
-
-def _default(field: Any) -> str:
-    return " (required)" if field.is_required() else f" = {field.get_default(call_default_factory=True)!r}"
+        typer.echo(entry_reference(kind, name) + "\n")

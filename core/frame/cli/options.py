@@ -5,13 +5,22 @@ from typing import Annotated
 
 import typer
 
+
+def _pipelines(incomplete: str) -> list[str]:
+    from frame.registry import registry
+
+    return [name for name in sorted(registry().pipelines) if name.startswith(incomplete)]
+
+
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the output folder.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change the pipeline, such as phases.1.iterations=3. Repeatable."),
 ]
-PipelineName = Annotated[str, typer.Option("--pipeline", metavar="NAME|FILE.toml", help="See `frame list`.")]
+PipelineName = Annotated[
+    str, typer.Option("--pipeline", metavar="NAME|FILE.toml", help="See `frame list`.", autocompletion=_pipelines)
+]
 Model = Annotated[Path | None, typer.Option("--model", metavar="DIR", help="Weights to use before the shipped ones.")]
 Device = Annotated[str, typer.Option("--device", metavar="cpu|cuda", help="Where networks run.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
