@@ -3,7 +3,7 @@
 from inspect import getdoc
 from typing import Any, Literal, get_args, get_origin
 
-from frame.registry import KINDS, registry
+from frame.registry import registry
 
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
@@ -27,8 +27,10 @@ def entry_reference(kind: str, name: str) -> str:
 
 
 def whole_reference() -> str:
+    from frame.stages import STAGES
+
     parts = ["# Components", "`frame list --reference` writes this page. `frame show NAME` prints one entry."]
-    for kind in KINDS[:-1]:
+    for kind in STAGES:
         parts += [
             f"## {kind.capitalize()}s",
             *(entry_reference(kind, name) for name in sorted(registry().entries(kind))),
