@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from frame_coronary.curves import interpolate, nearest_on
+from frame.geometry import interpolate, nearest_on
 from frame_coronary.phantom.tree import Lesion, Tree
 
 # Stenosis is graded only above a diameter of 1.5 mm; this keeps lesions clear of that limit.

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from frame.geometry import basis, random_rotation, rotation, unit
-from frame_coronary.curves import arc_length, nearest_on
+from frame.geometry import arc_length, basis, nearest_on, random_rotation, rotation, unit
 from frame_coronary.phantom.tree import STEP_MM, Branch, Tree
 
 # The heart's frame in LPS: z runs from the apex to the base, and x to the anterior interventricular groove.
@@ -43,9 +42,9 @@ def free_tree(rng: np.random.Generator) -> Tree:
         return heart.place(np.array(marks) + rng.normal(size=(len(marks), 3)) * [2.5, 2, 0.7])
 
     left = course(_LEFT)
-    lines = [_winding(left, rng), _winding(course(_RIGHT), rng)]
+    lines = [winding(left, rng), winding(course(_RIGHT), rng)]
     fork = int(np.linalg.norm(lines[0] - left[1], axis=1).argmin())
-    lines.append(_winding(np.vstack([lines[0][fork], course(_CIRCUMFLEX)]), rng))
+    lines.append(winding(np.vstack([lines[0][fork], course(_CIRCUMFLEX)]), rng))
     parents: list[int | None] = [None, None, 0]
     origins, names = [0, 0, fork], ["LAD", "RCA", "LCx"]
     for parent in rng.permutation([0, 0, 0, 1, 1, 2, 2, *rng.integers(0, 3, rng.integers(0, 3))]).tolist():
@@ -59,12 +58,12 @@ def free_tree(rng: np.random.Generator) -> Tree:
                 lines, parents, origins = [*lines, line], [*parents, parent], [*origins, origin]
                 names.append(f"{names[parent]} side {len(taken) + 1}")
                 break
-    radii = _radii(lines, parents, origins, rng)
+    radii = murray_radii(lines, parents, origins, rng)
     aspects = rng.uniform(1, 1.2, len(lines)).tolist()
     return Tree(tuple(map(Branch, lines, radii, parents, names, aspects)))
 
 
-def _winding(marks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def winding(marks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     smooth = Branch.through(marks, 1.0)
     waves = np.sin(2 * np.pi * smooth.along[:, None] / rng.uniform(16, 40, 2) + rng.uniform(0, 2 * np.pi, 2))
     waves *= rng.uniform(0.2, 1.3, 2) * np.tanh(smooth.along[:, None] / 15) ** 2
@@ -82,10 +81,10 @@ def _side_branch(heart: _Heart, main: np.ndarray, origin: int, parent: int, rng:
         ahead = marks[-1] + 6 * heading
         marks.append(ahead * level / heart.level(ahead))
         heading = rotation(heart.outward(marks[-1]) * bend) @ unit(marks[-1] - marks[-2])
-    return _winding(np.array(marks), rng)
+    return winding(np.array(marks), rng)
 
 
-def _radii(
+def murray_radii(
     lines: list[np.ndarray], parents: list[int | None], origins: list[int], rng: np.random.Generator
 ) -> list[np.ndarray]:
     """From the tips up: each side branch adds its share to the cube, or a lower power, of its parent's radius."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from frame import Measurement, Mesh
-from frame_coronary.curves import arc_length, even_steps, interpolate, nearest_on, rotation_minimising_frames
+from frame.geometry import arc_length, even_steps, interpolate, nearest_on, rotation_minimising_frames
 
 STEP_MM = 0.25
 
