@@ -4,6 +4,7 @@ from .cases import Case as Case
 from .cases import Lesson as Lesson
 from .compiling import jit as jit
 from .components.given import given_surface as given_surface
+from .components.pose_search import require_intensity as require_intensity
 from .correspondence.deformation import correspond as correspond
 from .errors import AnatomyError as AnatomyError
 from .errors import FrameError as FrameError

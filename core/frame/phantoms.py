@@ -11,7 +11,7 @@ from frame.findings import Measurement
 from frame.labels import label_image
 from frame.mesh import Mesh
 from frame.registry import registry
-from frame.result import FORMAT, measurement_records, write_index, write_model, write_volume
+from frame.result import FORMAT, label_record, measurement_records, write_index, write_model, write_volume
 from frame.units import LengthUnit
 
 MAX_SEED = 2**32 - 1
@@ -39,7 +39,7 @@ class Phantom(Case):
                 "length_unit": self.length_unit,
                 "measurements": measurement_records(self.measurements),
                 "landmarks": self.truth.named_landmarks(self.length_unit),
-                "labels": {name: self.truth.label(name) for name in self.truth.structures},
+                **label_record(self.truth),
             }
             write_index(draft, "truth.json", truth)
 

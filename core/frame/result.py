@@ -74,7 +74,7 @@ class Result:
             "length_unit": self.length_unit,
             "measurements": measurement_records(self.measurements),
             "landmarks": self.landmarks,
-            "labels": {name: self.model.label(name) for name in self.model.structures},
+            **label_record(self.model),
             "timings": {stage: round(seconds, _DECIMALS) for stage, seconds in self.timings.items()},
             "provenance": self.provenance,
         }
@@ -101,6 +101,11 @@ class Result:
 
                 (draft / "report.html").write_text(render(self), "utf-8")
             write_index(draft, "result.json", summary)
+
+
+def label_record(model: Model) -> dict[str, Any]:
+    labels = {name: model.label(name) for name in model.structures}
+    return {"labels": labels, **({"nested": True} if model.nested else {})}
 
 
 def measurement_records(measurements: Mapping[str, Measurement]) -> dict[str, dict[str, Any]]:

@@ -106,6 +106,8 @@ class Component(BaseModel, ABC):
 
 class Initialiser(Component):
     stage = "initialiser"
+    labels: ClassVar[Mapping[str, int] | None] = None
+    """The label values of the structures that it makes, if it needs no template. `frame train` then builds none."""
 
     @abstractmethod
     def initialise(self, context: Context) -> Model:

@@ -24,7 +24,8 @@ def list_all(
     sections |= {kind: {name: entry.summary for name, (entry, _) in installed.entries(kind).items()} for kind in KINDS}
     width = max((len(name) for section in sections.values() for name in section), default=0)
     for kind, section in sections.items():
-        typer.echo(f"{kind.capitalize()}s")
+        if section:
+            typer.echo(f"{kind.capitalize()}s")
         for name, summary in sorted(section.items()):
             typer.echo(f"  {name:<{width}}  {summary}")
     for problem in installed.problems:
