@@ -98,6 +98,9 @@ def test_phases_in_series_of_their_own_and_series_of_one_number(tmp_path):
     assert {frame.read_image(tmp_path, series=number).cardiac_phase for number in (501, 502)} == {30, 70}
     with pytest.raises(frame.InputError, match=r"no phase at 50 %.* at 30 %"):
         frame.read_image(tmp_path, phase=50)
+    save(another_series(CLEAN, 6, NominalPercentageOfCardiacPhase=0), tmp_path)
+    with pytest.raises(frame.InputError, match="no phase at"):
+        frame.read_image(tmp_path, phase=0.3)
 
 
 def test_a_whole_phase_is_read_beside_one_with_a_hole(tmp_path):

@@ -6,15 +6,20 @@ from pathlib import Path
 
 import pluggy
 
+API_VERSION = 1
+"""Goes up whenever a change to Frame could break a plugin."""
+
 hookimpl = pluggy.HookimplMarker("frame")
 _hookspec = pluggy.HookspecMarker("frame")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A component or a phantom, imported from `target` ("module:object") when it is first used.
+    """A component, phantom or reader, imported from `target` ("module:object") when it is first used.
 
-    `kind` is a stage (initialiser, detector, regulariser, constraint, quantifier) or "phantom".
+    `kind` is a stage (initialiser, detector, regulariser, constraint, quantifier), "phantom" or "reader". A phantom
+    is a function from a seed to a `Phantom`. A reader is a function from a path to an `Image`, and its name is the
+    suffix of its files, such as ".npz".
     """
 
     kind: str
@@ -25,8 +30,13 @@ class Entry:
 
 class Hooks:
     @_hookspec
+    def frame_api_version(self) -> int:
+        """The version of Frame's API that the plugin was written for; without this hook, 1."""
+        raise NotImplementedError
+
+    @_hookspec
     def frame_entries(self) -> Iterable[Entry]:
-        """The plugin's components and phantoms."""
+        """The plugin's components, phantoms and readers."""
         raise NotImplementedError
 
     @_hookspec

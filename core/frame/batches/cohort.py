@@ -46,7 +46,6 @@ def write_cohort(
             "status": record["status"],
             "reason": " ".join(record["reasons"]),
         }
-        own["cardiac_phase"] = record.get("cardiac_phase")
         values = {name: record["measurements"].get(name, {}).get("value") for name in units}
         rows.append(own | {f"{name}_value" if name in own else name: value for name, value in values.items()})
     cohort = Cohort(folder, rows, units, sum(bool(record.get("kept")) for record in ordered))

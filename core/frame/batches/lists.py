@@ -47,7 +47,7 @@ def read_list(path: Path, defaults: Scan) -> list[Scan]:
         body, columns, width = list(enumerate(tables[2], start=1)), {"path": 0}, 1
     scans = []
     for number, row in body:
-        if any(row) and not row[0].startswith("#"):
+        if any(row) and (any(row[1:]) or not row[0].startswith("#")):
             if any(row[width:]):
                 raise InputError(f"Line {number} of the list has more cells than its header. Put quotes around a path.")
             cells = {option: row[column] for option, column in columns.items() if column < len(row) and row[column]}

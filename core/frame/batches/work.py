@@ -91,7 +91,6 @@ def _done(job: Job, scan: Scan) -> Record:
             "reasons": list(result.flags),
             "measurements": measurement_records(result.measurements),
             "headline": list(result.findings.headline),
-            "cardiac_phase": image.cardiac_phase,
             "seconds": {"reading and segmenting": segmented - start, "saving": perf_counter() - segmented},
         }
     job.save_record(scan, record)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from frame import __version__
-from frame.cli import batch, catalogue, evaluate, inspection, phantom, run, training
+from frame.cli import batch, catalogue, evaluate, inspection, phantom, plugin, run, training
 from frame.errors import FrameError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,6 +22,7 @@ app.command("shape-model")(training.shape_model)
 app.command("list")(catalogue.list_all)
 app.command("show")(catalogue.show)
 app.command("phantom")(phantom.phantom)
+app.add_typer(plugin.app, name="plugin")
 
 
 def _print_version(asked: bool) -> None:

@@ -86,7 +86,7 @@ def _on_source(source: "Source", labels: "np.ndarray", values: Mapping[str, int]
     numbers[list(values.values())] = np.arange(len(values)) + 1
     # Where uneven slices were resampled, each takes the nearest plane.
     nearest = np.clip(np.rint(source.places).astype(int), 0, len(labels) - 1)
-    filled = np.flatnonzero(labels.any(axis=(1, 2))[nearest])
+    filled = np.flatnonzero([labels[plane].any() for plane in nearest])
     used = slice(max(filled[0] - 1, 0), filled[-1] + 2) if len(filled) else slice(0, 2)
     return slices[used], numbers[labels[nearest[used]]]
 

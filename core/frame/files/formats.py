@@ -34,12 +34,13 @@ def format_of(path: Path) -> str:
     if path.is_file() and not path.stat().st_size:
         raise InputError("The input file is empty. Copy or export it again.")
     if path.is_file() and (suffix := suffix_of(path)):
-        return _BUILT_IN.get(suffix, suffix)
+        # A plugin's reader is there because the user installed it, so it goes first.
+        return suffix if suffix in registry().entries("reader") else _BUILT_IN[suffix]
     if is_microscopy(path):
         return "microscopy"
     if is_export(path):
         return "dicom"
     known = (
-        f"The input must be DICOM (a folder, zip or multi-frame file) or end in {', '.join(sorted(image_suffixes()))}."
+        f"The input must be a DICOM folder, zip or multi-frame file, or end in {', '.join(sorted(image_suffixes()))}."
     )
     raise InputError(" ".join([known, *registry().problems]))

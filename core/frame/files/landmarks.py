@@ -1,6 +1,5 @@
 """The landmarks that a user gives: 3D Slicer markups, a CSV, or a mapping."""
 
-import csv
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from frame.errors import InputError, unknown
-from frame.files.markups import MAX_LANDMARK_BYTES, TO_LPS, landmark_name, read_markups
+from frame.files.markups import TO_LPS, landmark_name, read_markups
+from frame.files.tables import read_tables
 from frame.units import MM_IN, LengthUnit
 
 Landmarks = str | Path | Mapping[str, ArrayLike]
@@ -17,6 +17,7 @@ Landmarks = str | Path | Mapping[str, ArrayLike]
 _NAME_COLUMNS = ("label", "name", "landmark")
 _AXIS_COLUMNS = {"lps": "LPS", "ras": "RAS", "xyz": None}
 _STATED_SYSTEM = re.compile(r"^\W*coordinate ?system\W+(LPS|RAS|0|1)\b", re.I | re.M)
+_AS_TYPED = str.maketrans(",\N{MINUS SIGN}\N{EN DASH}", ".--")
 _COLUMN_UNIT = re.compile(r"[\s_]*[(\[]?(mm|cm|um)[)\]]?$")
 
 
@@ -47,22 +48,17 @@ def _point(name: str, coordinates: ArrayLike) -> np.ndarray:
             return point
     except (TypeError, ValueError):
         pass
-    raise InputError(f"The landmark '{name}' needs three finite numbers.")
+    raise InputError(f"The landmark '{name}' needs three finite numbers, not {str(coordinates)[:80]}.")
 
 
 def _read_table(path: Path, unit: LengthUnit) -> dict[str, np.ndarray]:
     """A name and x, y, z (LPS), or l, p, s, or r, a, s, as Slicer's .csv and .fcsv have them."""
-    if path.stat().st_size > MAX_LANDMARK_BYTES:
-        raise InputError("The landmarks file is over 16 MiB.")
-    try:
-        text = path.read_text("utf-8-sig")
-        tables = [list(csv.reader(text.replace("# columns = ", "").splitlines(), delimiter=d)) for d in ",;\t"]
-    except (UnicodeDecodeError, csv.Error, OSError) as error:
-        raise InputError("The landmarks file is neither .json nor a CSV in UTF-8. Save it as CSV UTF-8.") from error
+    tables = read_tables(path, "landmarks file")
+    text = "\n".join(",".join(row) for row in tables[0])
     stated = match[1].upper() if (match := _STATED_SYSTEM.search(text)) else "LPS"
     for rows in tables:
         for number, row in enumerate(rows):
-            titles = [cell.strip().lower() for cell in row]
+            titles = [cell.lower().removeprefix("# columns = ") for cell in row]
             header = [_COLUMN_UNIT.sub("", title) for title in titles]
             label = next((header.index(title) for title in _NAME_COLUMNS if title in header), None)
             axes = [axes for axes in _AXIS_COLUMNS if set(axes) <= set(header)]
@@ -81,12 +77,13 @@ def _points(
 ) -> dict[str, np.ndarray]:
     found = {}
     for row in rows:
-        cells = [cell.strip() for cell in row] + [""] * (width - len(row))
+        cells = row + [""] * (width - len(row))
         if not any(cells) or cells[0].startswith("#"):
             continue
-        name = landmark_name(cells[label])
+        if not (name := landmark_name(cells[label])):
+            raise InputError(f"A row of the landmarks file has no name: {','.join(row)[:80]}")
         # Slicer's own rows run on past their header, but they start with a node's name, not with a landmark's.
         if name in found or (any(cells[width:]) and label < columns[0]):
             raise InputError(f"The landmark '{name}' is there twice, or its row has more cells than the header.")
-        found[name] = factors * _point(name, [cells[column].replace(",", ".") for column in columns])
+        found[name] = factors * _point(name, [cells[column].translate(_AS_TYPED) for column in columns])
     return found

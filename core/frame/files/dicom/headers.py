@@ -46,8 +46,8 @@ class Header:
         self.little_endian = bool(dataset.original_encoding[1])
         self.stated_class = self.attributes.get("SOPClassUID") or (dataset.file_meta.get("MediaStorageSOPClassUID"),)
         self.has_lookup_table = 0x00283000 in dataset
-        shared = [_flattened(groups) for groups in dataset[0x52009229]] if 0x52009229 in dataset else []
-        own = [_flattened(groups) for groups in dataset[0x52009230]] if 0x52009230 in dataset else [{}]
+        shared = [_flattened(groups) for groups in dataset[0x52009229].value] if 0x52009229 in dataset else []
+        own = [_flattened(groups) for groups in dataset[0x52009230].value] if 0x52009230 in dataset else [{}]
         self.frames = [self.attributes | (shared[0] if shared else {}) | frame for frame in own]
 
     def first(self, keyword: str, default: Any = None) -> Any:

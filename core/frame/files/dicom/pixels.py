@@ -91,10 +91,13 @@ def _frames(header: Header, numbers: list[int]) -> Iterator[tuple[int, np.ndarra
             frames = np.frombuffer(pydicom.dcmread(stream).PixelData, kind, len(header.frames) * shape[0] * shape[1])
             yield from ((number, frames.reshape(-1, *shape)[number]) for number in numbers)
         elif header.syntax in _NATIVE:
-            length, order = shape[0] * shape[1] * kind.itemsize, "<" if header.little_endian else ">"
+            length, ordered = (
+                shape[0] * shape[1] * kind.itemsize,
+                kind.newbyteorder("<" if header.little_endian else ">"),
+            )
             for number in numbers:
                 stream.seek(header.pixels[0] + number * length)
-                yield number, np.frombuffer(stream.read(length), kind.newbyteorder(order)).reshape(shape)
+                yield number, np.frombuffer(stream.read(length), ordered).reshape(shape)
         else:
             stream.seek(header.pixels[0])
             content = stream.read()

@@ -111,7 +111,8 @@ def _choose(volumes: list[Volume], series: int | None, phase: float | None) -> V
         raise InputError(f"There is no series {series}. Choose one with --series: {_listing(volumes)}.")
     if phase is not None:
         distances = [np.inf if volume.phase is None else abs(volume.phase - phase) for volume in chosen]
-        if not min(distances) <= 0.5:
+        # 0.4 is a fraction that was meant as 40 %, and must not pass for the phase at 0 %.
+        if not min(distances) <= (0 if phase < 1 else 0.5):
             raise InputError(f"There is no phase at {phase:g} % for --phase. The input holds: {_listing(chosen)}.")
         chosen = [volume for volume, distance in zip(chosen, distances, strict=True) if distance == min(distances)]
     if len({volume.number for volume in chosen}) > 1:
