@@ -56,7 +56,7 @@ def centred(wall: Wall, branches: Sequence[Branch], resolution: float, *, settle
     trusted = sections.closed & ~shared & ~(free_ends(branches) & settled)
     targets = np.where(trusted[:, None], sections.centroids, np.vstack([branch.points for branch in branches]))
     weights = np.where(
-        trusted, np.nan_to_num(sections.circularity) ** 4, np.where(shared, 3.0 if settled else 0.2, 0.01)
+        trusted, np.nan_to_num(sections.circularity) ** 4, np.where(shared, 100.0 if settled else 0.2, 0.01)
     )
     widened = []
     for branch, own, radii in zip(branches, split(trusted, branches), split(sections.radii, branches), strict=True):

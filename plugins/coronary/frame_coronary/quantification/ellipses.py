@@ -1,6 +1,7 @@
 """Elliptical sections of a tube, fitted to one side of a confluence (Wang 2011, sections 4.4.1 and 4.4.2)."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -90,7 +91,7 @@ class Ellipses:
         # Each section also keeps near enough to the last one that the limit can hold all the way there.
         left = np.minimum(np.arange(len(axes))[::-1], 50)[:, None]
         rows = np.clip(axes, axes[-1] / (1 + AXIS_CHANGE) ** left, axes[-1] / (1 - AXIS_CHANGE) ** left).tolist()
-        for before, own in zip(rows, rows[1:], strict=False):
+        for before, own in pairwise(rows):
             for axis in range(2):
                 own[axis] = min(max(own[axis], (1 - AXIS_CHANGE) * before[axis]), (1 + AXIS_CHANGE) * before[axis])
         return self.of_axes(self.centres, np.array(rows), self.tilt)

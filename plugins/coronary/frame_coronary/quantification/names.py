@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -79,7 +80,7 @@ class _Namer:
 
     def give(self, route: Sequence[int], name: str) -> None:
         self.names |= dict.fromkeys(route, name)
-        for number, following in zip(route, route[1:], strict=False):
+        for number, following in pairwise(route):
             self.onward[number] = following
 
     def side_branch(self, first: int, prefix: str) -> None:

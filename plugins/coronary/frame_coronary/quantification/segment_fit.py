@@ -17,10 +17,13 @@ from frame_coronary.quantification.limbs import Limb
 _KNOTS = 11
 _ITERATIONS = 12
 # How far past its end section a limb is fitted, in radii.
-_ANCHOR = 1.5
-# Lengths, in radii, over which the axis bends and the radius changes freely.
-_BEND, _TWIST, _SWELL, _TAPER = 0.7, 0.0, 0.25, 0.1
-_OUTLIER = 0.08
+_ANCHOR = 2.5
+# Millimetres over which the axis keeps its direction and its curvature, and the radius its slope and its size.
+# They grow with vessels whose radius is over the last.
+_BEND, _TWIST, _SWELL, _TAPER = 0.25, 0.95, 0.5, 0.3
+_WIDE_MM = 2.5
+# In radii: the misfit that halves a point's say, the width of a seam, and the step at which the fit has settled.
+_OUTLIER, _SEAM, _SETTLED = 0.12, 0.2, 0.02
 
 
 def fit_segments(limbs: Sequence[Limb], others: Sequence[Branch]) -> list[tuple[Branch, float]]:
@@ -47,13 +50,13 @@ def fit_segments(limbs: Sequence[Limb], others: Sequence[Branch]) -> list[tuple[
         slopes, misfit, margin = _linearised(wall, knots, radii, ovals, sideways)
         tolerance = _OUTLIER * scale * (1 + 3 * 0.5**iteration)
         # The seam between two limbs is often rounded, and is the wall of neither.
-        trust = weights * np.clip(margin / (0.2 * scale), 0.1, 1) / (1 + (misfit / tolerance) ** 2)
+        trust = weights * np.clip(margin / (_SEAM * scale), 0.1, 1) / (1 + (misfit / tolerance) ** 2)
         normal = unknowns.T @ (slopes.T @ (slopes * trust[:, None]) + stiffness) @ unknowns + damping
         change = unknowns @ np.linalg.solve(normal, unknowns.T @ (slopes.T @ (trust * misfit) - stiffness @ state))
         state = state + change * min(1, 0.6 * scale / max(np.abs(change).max(), 1e-12))
         knots, radii, ovals = (part.reshape(count, -1) for part in np.split(state, [3 * radii.size, 4 * radii.size]))
         knots, radii = knots.reshape(count, _KNOTS, 3), np.maximum(radii, 0.05 * scale)
-        if iteration > 2 and np.abs(change[: knots.size]).max() < 0.02 * scale:
+        if iteration > 2 and np.abs(change[: knots.size]).max() < _SETTLED * scale:
             break
     return [(Branch(*own), span) for *own, span in zip(knots, radii, spans, strict=True)]
 
@@ -129,7 +132,7 @@ def _stiffness(steps: np.ndarray, scale: float) -> np.ndarray:
 
     def roughness(order: int, reach: float, step: float) -> np.ndarray:
         difference = np.diff(np.eye(_KNOTS), order, axis=0)
-        return step * (reach * scale / step) ** (2 * order) * difference.T @ difference
+        return step * (reach * max(1, scale / _WIDE_MM) / step) ** (2 * order) * difference.T @ difference
 
     axes = [np.kron(roughness(2, _BEND, step) + roughness(3, _TWIST, step), np.eye(3)) for step in steps]
     radii = [roughness(2, _SWELL, step) + roughness(1, _TAPER, step) for step in steps]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -164,9 +165,11 @@ def _awkwardness(skeleton: Skeleton, root: int) -> float:
 
 def _cut(skeleton: Skeleton, way: Sequence[int], roots: list[int], contacts: list[np.ndarray]) -> Skeleton:
     """Open `way` at the junction, or else the neck, that leaves the most natural trees."""
-    steps = [*zip(way, way[1:], strict=False), *zip(way[1:], way, strict=False)]
+    steps = [*pairwise(way), *pairwise(way[::-1])]
     options = [step for step in steps if len(skeleton.links[step[0]]) > 2]
-    options = options or [min(steps[1:-1] or steps, key=lambda step: skeleton.radii[step[0]])]
+    options = options or [
+        min(steps, key=lambda step: skeleton.radii[list(step)].sum() + 1e3 * any(at in roots for at in step))
+    ]
     tried = []
     for junction, end in options:
         trial = skeleton.copy()
