@@ -57,7 +57,7 @@ class Tally:
 def surfaces_and_landmarks(scores, tally):
     surface, landmarks = defaultdict(list), []
     reviewed = tangled = missed = invented = 0
-    for phantom, result in runs(SEEDS):
+    for phantom, result in runs(SEEDS, size_mm=[140] * 3):
         tally.add(phantom, result)
         if result is None:
             continue
