@@ -41,13 +41,18 @@ def run(source: Path, options: dict) -> tuple[int, str, dict]:
             status = int(stop.code or 0)
         result = Path(scratch, "result.json")
         measurements = json.loads(result.read_bytes())["measurements"] if result.exists() else {}
-    return status, message.getvalue(), {name: one["value"] for name, one in measurements.items()}
+    measurements.pop("cardiac_phase", None)  # which the file states
+    return status, message.getvalue(), measurements
 
 
-def worst(clean: dict, other: dict) -> float:
-    """The largest difference of a measurement, in percent."""
-    pairs = [(value, other.get(name)) for name, value in clean.items()]
-    return max(0 if a == b else np.inf if None in (a, b) else 100 * abs(b - a) / max(abs(a), 1e-9) for a, b in pairs)
+def worst(clean: dict, other: dict, least_degrees: float = 0) -> float:
+    """The largest difference of a measurement, in percent of its value, or of `least_degrees` for a smaller angle."""
+    changes = []
+    for name, one in clean.items():
+        a, b = one["value"], other.get(name, {}).get("value")
+        least = max(least_degrees * (one["unit"] == "deg"), 1e-9)
+        changes.append(0 if a == b else np.inf if None in (a, b) else 100 * abs(b - a) / max(abs(a), least))
+    return max(changes)
 
 
 def refusal_seconds(source: Path) -> float:
@@ -73,7 +78,8 @@ def exports(scores: Scores, clean: dict) -> None:
                 named = status == case.status and case.words in message and not measurements
                 scores.at_least(f"{name[:48]}: exit {case.status}", named, 1)
             else:
-                scores.at_most(f"{name[:48]}: change", worst(clean, measurements), 1, "%")
+                # A C-arm angle may be all but zero, and then a share of it means nothing.
+                scores.at_most(f"{name[:48]}: change", worst(clean, measurements, least_degrees=20), 1, "%")
             if "claim" in name or "limit" in name:
                 scores.at_most("  the whole command, under a cap of 2 GiB", refusal_seconds(source), 10, "s")
 
