@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from frame import Image
+from frame import Image, jit
 from frame.geometry import affine
 from frame_coronary.phantom.tree import Branch
 
@@ -52,7 +51,7 @@ def mask(branches: Sequence[Branch], like: Image, fillet_mm: float = 0.0) -> Ima
     return Image((signed_distance(branches, like, 0.1 + fillet_mm, fillet_mm).array < 0).view(np.uint8), like.affine)
 
 
-@numba.njit(cache=True)
+@jit()
 def _draw(
     distance: np.ndarray,
     matrix: np.ndarray,

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 from scipy.spatial import KDTree
 
+from frame.geometry import directed_edges, pieces
 from frame_coronary.quantification.branches import STEP_MM, Branch, smoothed, split
 from frame_coronary.quantification.centring import cross_sections, free_ends, shared_sections
 from frame_coronary.quantification.wall import COMPASS, RAYS, Sections, Wall
@@ -13,6 +15,7 @@ from frame_coronary.quantification.wall import COMPASS, RAYS, Sections, Wall
 # A section tells its branch's size if this share of its outline is the branch's own wall.
 _OWN_WALL = 0.45
 _OWN_MM = 0.1
+_CRUMB_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Calibre:
     seen: np.ndarray
     gap: np.ndarray
     shared: np.ndarray
+    circularity: np.ndarray
 
 
 def calibre_of(wall: Wall, branches: Sequence[Branch], resolution: float) -> Calibre:
@@ -38,9 +42,8 @@ def calibre_of(wall: Wall, branches: Sequence[Branch], resolution: float) -> Cal
     own = np.isfinite(rays).sum(axis=1)
     seen = (own >= _OWN_WALL * RAYS) & ~ends
     gap = (np.isfinite(sections.rays).mean(axis=1) < 0.1) & ~ends
-    if shared.any():
-        # Deep in a confluence every wall may be out of reach.
-        gap[shared] &= ~_covered(sections.centres, branches, shared)
+    gap = _between_pieces(wall, sections.centres, gap)
+    seen &= ~gap
     measured = np.sqrt(np.nansum(rays**2, axis=1) / np.maximum(own, 1))
     radii = []
     for branch, values, known, lost in zip(
@@ -51,11 +54,13 @@ def calibre_of(wall: Wall, branches: Sequence[Branch], resolution: float) -> Cal
             continue
         filled = np.interp(branch.along, branch.along[known], values[known])
         # Smoothing the logarithm follows a tight throat as closely as a mild one.
-        radii.append(np.exp(smoothed(np.log(filled), np.where(lost, 0.2, 1.0), 1.1 * resolution / STEP_MM, order=3)))
+        level = np.exp(smoothed(np.log(filled), np.where(lost, 0.2, 1.0), 0.9 * resolution / STEP_MM, order=3))
+        # It must not ring below what was measured, as it would at an abrupt narrowing.
+        radii.append(np.maximum(level, minimum_filter1d(filled, 3)))
     smooth = np.concatenate(radii)
     shadows = sections.outlines @ COMPASS[: RAYS // 2].T
     flatness = np.nan_to_num(np.ptp(shadows, axis=1).min(axis=1) / (2 * sections.radii), nan=1.0)
-    return Calibre(smooth, 2 * smooth * np.where(shared, 1.0, flatness), seen, gap, shared)
+    return Calibre(smooth, 2 * smooth * np.where(shared, 1.0, flatness), seen, gap, shared, sections.circularity)
 
 
 def _nearby(branches: Sequence[Branch], own: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -82,5 +87,16 @@ def _foreign(sections: Sections, branches: Sequence[Branch], shared: np.ndarray)
     return (beyond > _OWN_MM) & elsewhere | (beyond > 0.6 * radii + _OWN_MM)
 
 
-def _covered(centres: np.ndarray, branches: Sequence[Branch], shared: np.ndarray) -> np.ndarray:
-    return _nearby(branches, np.flatnonzero(shared), centres[shared, None])[:, 0] < 0
+def _between_pieces(wall: Wall, centres: np.ndarray, lost: np.ndarray) -> np.ndarray:
+    """Sections also miss a thread of lumen, or the walls of a wide confluence. Crumbs in a gap belong to it."""
+    gap = np.zeros(len(lost), bool)
+    if not lost.any():
+        return gap
+    piece, near = pieces(directed_edges(wall.faces), len(wall.vertices)), KDTree(wall.vertices, balanced_tree=False)
+    at = np.flatnonzero(lost)
+    apart = np.linalg.norm(np.diff(centres[at], axis=0), axis=1)
+    for run in np.split(at, np.flatnonzero((np.diff(at) > _CRUMB_MM / STEP_MM) | (apart > _CRUMB_MM)) + 1):
+        around = centres[max(run[0] - 3, 0) : run[-1] + 4]
+        around = around[np.linalg.norm(around - centres[run].mean(axis=0), axis=1) < STEP_MM * (np.ptp(run) + 4)]
+        gap[run[0] : run[-1] + 1] = np.ptp(piece[near.query(around)[1]]) > 0
+    return gap

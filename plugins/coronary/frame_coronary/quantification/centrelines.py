@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from frame.geometry import rotation_minimising_frames
-from frame_coronary.quantification.branches import Branch, children_of
+from frame_coronary.quantification.branches import Branch, children_of, smoothed
 from frame_coronary.quantification.centring import centred, relaxed, with_ends
 from frame_coronary.quantification.limbs import Limb, limbs_of
-from frame_coronary.quantification.skeleton import trace_skeleton
+from frame_coronary.quantification.skeleton import Skeleton, trace_skeleton
 from frame_coronary.quantification.topology import Topology, rooted_trees
 from frame_coronary.quantification.voxels import Voxels
 from frame_coronary.quantification.wall import Wall
@@ -27,7 +27,9 @@ def first_centrelines(
     """Centred along the branches, and still rough in the junctions."""
     size = max(min(wall.mean_radius / 2.2, max(0.5, wall.mean_radius / 6)), np.cbrt(wall.volume / _MOST_VOXELS))
     voxels = Voxels.inside(*wall.small_triangles(1.5 * size), size)
-    trees = rooted_trees(trace_skeleton(voxels, shortest_mm), voxels, ostia, gap_mm)
+    skeleton = trace_skeleton(voxels, shortest_mm)
+    _measure_ends(wall, skeleton)
+    trees = rooted_trees(skeleton, voxels, ostia, gap_mm)
     if not trees.branches:
         return trees
     trees = _merged(trees, 0.3)
@@ -35,6 +37,14 @@ def first_centrelines(
     for _ in range(2):
         branches = centred(wall, branches, resolution, settled=False)
     return replace(trees, branches=with_ends(wall, branches))
+
+
+def _measure_ends(wall: Wall, skeleton: Skeleton) -> None:
+    """Voxels tell a radius only roughly, and the root is chosen by the radii near the ends."""
+    for chain in (skeleton.chain(leaf)[:80] for leaf in skeleton.leaves()):
+        points, rough = smoothed(skeleton.points[chain], np.ones(len(chain)), 3.0), skeleton.radii[chain]
+        radii = wall.sections(points, rotation_minimising_frames(points), 2.5 * rough).radii
+        skeleton.radii[chain] = np.where(radii < 1.5 * rough, radii, rough)
 
 
 def fitted_centrelines(

@@ -118,7 +118,7 @@ class _Namer:
         # With no partner to confirm it, a tree must show more of the usual pattern.
         for first in free:
             span = np.linalg.norm(np.ptp(self.points(self.best(first, self.bulk)), axis=0))
-            if span > _LEAST_SPAN_MM and first in options[0] and all(self.left_routes(first)):
+            if span > _LEAST_SPAN_MM and first in options[0] and self.forks_as_left(first):
                 return {"ostium_left": first}
             if (
                 span > _LEAST_SPAN_MM
@@ -131,6 +131,10 @@ class _Namer:
     def runs_as_left(self, first: int) -> bool:
         route = self.best(first, self.down_the_front)
         return bool(self.heading(route, 25)[0] > 0.2 and self.heading(route, 200)[2] < 0.35)
+
+    def forks_as_left(self, first: int) -> bool:
+        front, circumflex = self.left_routes(first)
+        return bool(front and circumflex and self.heading(front, 200) @ _DOWN_THE_FRONT > 0.45)
 
     def runs_as_right(self, first: int) -> bool:
         route = self.best(first, self.in_groove)

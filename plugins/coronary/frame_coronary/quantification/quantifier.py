@@ -22,6 +22,7 @@ from frame_coronary.quantification.lesions import Disease, find_lesions
 from frame_coronary.quantification.names import name_arteries
 from frame_coronary.quantification.plaque import plaque_of
 from frame_coronary.quantification.segment_fit import fit_segments
+from frame_coronary.quantification.skeleton import NO_VESSEL
 from frame_coronary.quantification.topology import Topology
 from frame_coronary.quantification.tree import MeasuredTree
 from frame_coronary.quantification.tube_fit import fit_tubes
@@ -31,6 +32,9 @@ from frame_coronary.root import OSTIA
 _HEADLINE = ("max_diameter_stenosis", "cad_rads", "ffr_min", "lesion_count", "total_length", "bifurcation_count")
 # A lumen must be this many times as long as its radius, and its tubes must account for this share of its volume.
 _SLENDER, _EXPLAINED = 4.0, 0.5
+# Some of its sections must be at least this round.
+_ROUND = 0.6
+_MOST_HANDLES = 500
 # The flow law is for coronary arteries, which are never wider.
 _WIDEST_MM = 9.0
 _AT_OSTIUM_MM = 8.0
@@ -124,14 +128,20 @@ class Coronary(Quantifier):
     def _tree(self, wall: Wall, model: Model, context: Context) -> tuple[MeasuredTree, list[str]]:
         resolution = _resolution(wall, context)
         ostia = {name: at for name, at in model.landmarks.items() if name in OSTIA or name.startswith(ROOT_HINT)}
-        found = self.centrelines(wall, ostia, resolution) if wall.mean_radius > 1e-3 else Topology()
+        # By Euler's formula, this counts the surface's handles less its pieces.
+        if wall.mean_radius < 1e-3 or len(wall.faces) / 4 - len(wall.vertices) / 2 > _MOST_HANDLES:
+            raise AnatomyError(NO_VESSEL)
+        found = self.centrelines(wall, ostia, resolution)
+        length = sum(branch.length for branch in found.branches)
         tubes = sum(np.pi * np.trapezoid(branch.radii**2, branch.along) for branch in found.branches)
-        if tubes < _EXPLAINED * wall.volume or sum(one.length for one in found.branches) <= _SLENDER * wall.mean_radius:
-            raise AnatomyError("The lumen is not shaped like a vessel, so it has no centreline. Is the label right?")
+        if tubes < _EXPLAINED * wall.volume or length <= _SLENDER * wall.mean_radius:
+            raise AnatomyError(NO_VESSEL)
         if unused := [name for name in OSTIA if name in context.landmarks and name not in found.roots]:
             raise InputError(f"No vessel of its own starts near the landmark {unused[0]}. Is it RAS, but marked LPS?")
         names = name_arteries(found.branches, {name: first for name, first in found.roots.items() if name in OSTIA})
         tree = MeasuredTree(found.branches, calibre_of(wall, found.branches, resolution), names, resolution)
+        if np.percentile(tree.calibre.circularity, 70) < _ROUND:
+            raise AnatomyError(NO_VESSEL)
         for contact in found.contacts:
             place = tree.place(int(np.linalg.norm(tree.points - contact, axis=1).argmin()))
             context.flag(f"Two branches touch and form a loop ({place}). It was cut there; check the centrelines.")

@@ -9,12 +9,15 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from frame.geometry import arc_length
+from frame import AnatomyError
+from frame.geometry import arc_length, unit
 from frame_coronary.quantification.voxels import Voxels
 
 # A bump on the wall is no branch unless it stands out by this share of its parent's radius.
 _PROTRUSION = 0.9
 _COVER = 1.4
+_MOST_BRANCHES = 300
+NO_VESSEL = "The lumen is not shaped like a vessel tree, so it has no centreline. Is the label right?"
 
 
 @dataclass
@@ -45,17 +48,21 @@ class Skeleton:
         return [node for node, others in self.links.items() if len(others) == 1]
 
     def chain(self, start: int, towards: int | None = None) -> list[int]:
-        """From `start` to the next leaf or junction."""
+        """From `start` to the next leaf or junction, or round a ring."""
         nodes = [start, self.links[start][0] if towards is None else towards]
-        while len(others := self.links[nodes[-1]]) == 2:
+        while nodes[-1] != start and len(others := self.links[nodes[-1]]) == 2:
             nodes.append(others[others[0] == nodes[-2]])
         return nodes
 
     def chains_from(self, root: int) -> Iterator[tuple[list[int], int | None]]:
         """Each chain of a tree, parents first, with the number of its parent."""
         waiting: list[tuple[int, int, int | None]] = [(root, other, None) for other in self.links[root]]
+        reached = {root}
         for number, (start, towards, parent) in enumerate(waiting):
             nodes = self.chain(start, towards)
+            if nodes[-1] in reached:
+                raise AnatomyError(NO_VESSEL)
+            reached.add(nodes[-1])
             waiting.extend((nodes[-1], other, number) for other in self.links[nodes[-1]] if other != nodes[-2])
             yield nodes, parent
 
@@ -83,6 +90,11 @@ class Skeleton:
             left.difference_update(found[-1])
         return found
 
+    def heading(self, chain: list[int]) -> np.ndarray:
+        """The way that a chain leaves its first node."""
+        reach = np.searchsorted(arc_length(self.points[chain]), max(3.0, 3 * self.radii[chain[0]]))
+        return unit(self.points[chain[min(int(reach), len(chain) - 1)]] - self.points[chain[0]])
+
     def length(self, nodes: list[int]) -> float:
         return float(arc_length(self.points[nodes])[-1])
 
@@ -102,7 +114,7 @@ def trace_skeleton(voxels: Voxels, shortest_mm: float) -> Skeleton:
     members = {number: [seed] for number, seed in enumerate(seeds.tolist())}
     on, covered = np.zeros(len(points), bool), np.zeros(len(points), bool)
     on[seeds] = True
-    near = KDTree(points, balanced_tree=False, compact_nodes=False)
+    near, branches = KDTree(points, balanced_tree=False, compact_nodes=False), 0
     for tip in np.argsort(-_path_lengths(points, before), kind="stable").tolist():
         if covered[tip] or on[tip]:
             continue
@@ -119,8 +131,11 @@ def trace_skeleton(voxels: Voxels, shortest_mm: float) -> Skeleton:
                 skeleton.join(first, second)
             on[path] = True
             known += path
+            if (branches := branches + 1) > _MOST_BRANCHES:
+                raise AnatomyError(f"The lumen has over {_MOST_BRANCHES} branches, which no coronary tree does.")
     for leaf in skeleton.leaves():
-        _trim(skeleton, leaf)
+        if len(skeleton.links.get(leaf, ())) == 1:
+            _trim(skeleton, leaf)
     return skeleton
 
 
@@ -141,12 +156,16 @@ def _attachment(
     if len(arrived):
         path, joint = path[: max(arrived[0], 1)], known[distance[arrived[0]].argmin()]
     around = radii[np.linalg.norm(skeleton.points[known] - skeleton.points[joint], axis=1) <= 2 * skeleton.radii[joint]]
-    return path, joint, bool(clearance[: len(path)].max() > max(shortest_mm, _PROTRUSION * around.max()))
+    # What carries on from an end adds no branch, however short it is.
+    least = shortest_mm if len(skeleton.links.get(joint, ())) > 1 else 0.5
+    return path, joint, bool(clearance[: len(path)].max() > max(least, _PROTRUSION * around.max()))
 
 
 def _trim(skeleton: Skeleton, leaf: int) -> None:
     """A path ends in a corner of its tube; this takes it back to where it was still in the middle."""
     nodes = skeleton.chain(leaf)
+    if len(skeleton.links[nodes[-1]]) > 2 and skeleton.length(nodes) < skeleton.radii[nodes[-1]]:
+        return skeleton.remove(nodes[:-1])
     along, widest = arc_length(skeleton.points[nodes]), np.maximum.accumulate(skeleton.radii[nodes])
     beyond = np.flatnonzero(along > 2.5 * widest)
     reach = 1.6 * widest[beyond[0] if len(beyond) else -1]

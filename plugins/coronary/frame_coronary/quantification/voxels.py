@@ -4,10 +4,11 @@ import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
+
+from frame import jit
 
 # In ascending order of key, with the voxel itself left out.
 STEPS = np.array([step[::-1] for step in itertools.product((-1, 0, 1), repeat=3) if any(step)])
@@ -50,15 +51,8 @@ class Voxels:
     @classmethod
     def inside(cls, vertices: np.ndarray, faces: np.ndarray, size: float) -> "Voxels":
         """Those inside a closed surface of small triangles, and those that stand for its parts thinner than one."""
-        # The odd offset keeps rays off the edges of meshes that were made on a grid.
-        origin = vertices.min(axis=0) - size * np.array([2.3171, 2.4213, 2.2837])
-        local = (vertices - origin) / size
-        x, y, z, entering = _crossings(local, np.ascontiguousarray(faces, np.int64)).T
-        row = keys_of(np.column_stack([np.ceil(x), y, z]))
-        order = np.lexsort((x, row))
-        row = row[order]
-        within = (np.cumsum(entering[order]) > 0)[:-1] & (np.diff(row >> _BITS) == 0)
-        counts = np.diff(row) * within
+        origin, local, row, layers = _layers(vertices, faces, size)
+        counts = np.diff(row) * (layers > 0)
         keys = np.repeat(row[:-1] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         touched = np.unique(keys_of(np.rint(local)))
         for step in keys_of(STEPS[np.abs(STEPS).sum(axis=1) == 1]) if len(keys) else ():
@@ -90,7 +84,28 @@ class Voxels:
         return dijkstra(self.graph, indices=outermost, min_only=True) + self.size / 2
 
 
-@numba.njit(cache=True)
+def overlaps_itself(vertices: np.ndarray, faces: np.ndarray, size: float) -> bool:
+    """Whether parts of a closed surface lie inside each other, as when tubes were put together but not merged."""
+    _, _, row, layers = _layers(vertices, faces, size)
+    return bool(np.diff(row)[layers > 1].sum() > 3)
+
+
+def _layers(vertices: np.ndarray, faces: np.ndarray, size: float) -> tuple[np.ndarray, ...]:
+    """The grid's origin, the vertices on it, the key at each crossing, and how many times enclosed from there on."""
+    # The odd offset keeps rays off the edges of meshes that were made on a grid.
+    origin = vertices.min(axis=0) - size * np.array([2.3171, 2.4213, 2.2837])
+    local = (vertices - origin) / size
+    x, y, z, entering = _crossings(local, np.ascontiguousarray(faces, np.int64)).T
+    row = keys_of(np.column_stack([np.ceil(x), y, z]))
+    order = np.lexsort((x, row))
+    row, total = row[order], np.cumsum(entering[order])
+    # Each ray starts outside, whatever a flaw in the mesh left of the last.
+    starts = np.diff(row >> _BITS, prepend=-1) != 0
+    total -= (total - entering[order])[starts][np.cumsum(starts) - 1]
+    return origin, local, row, total[:-1] * ~starts[1:]
+
+
+@jit()
 def _crossings(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Where rays along x, at whole y and z, meet the triangles: x, y, z, and 1 on the way in or -1 on the way out."""
     found = np.empty((0, 4))

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 
-from frame import Surface
+from frame import Surface, jit
 from frame.geometry import area, capped
 
 RAYS = 32
@@ -114,7 +113,7 @@ def volume_of_closed(vertices: np.ndarray, faces: np.ndarray) -> float:
     return float(np.einsum("nd,nd->", first, np.cross(second, third)) / 6)
 
 
-@numba.njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _cast(
     corners: np.ndarray,
     starts: np.ndarray,
