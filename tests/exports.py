@@ -112,8 +112,9 @@ def companions(slices):
     (report,) = another_series(slices[:1], 91, SOPClassUID=uid.XRayRadiationDoseSRStorage, Modality="SR")
     del report.PixelData
     screenshots = another_series(slices[:5], 92, SOPClassUID=uid.SecondaryCaptureImageStorage)
-    for one in screenshots:
+    for one in screenshots[1:]:
         one.set_pixel_data(np.zeros((8, 8, 3), np.uint8), "RGB", 8)
+    blanked(screenshots[:1])[0].update({key: slices[0][key].value for key in ("SeriesInstanceUID", "SeriesNumber")})
     return [*scouts, report, *screenshots]
 
 

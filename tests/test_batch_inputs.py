@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import frame
-from exports import another_series, companions, save, series_of
+from exports import another_series, companions, enhanced, save, series_of
 from frame.batches.lists import Scan
 from frame.batches.scans import find_scans
 
@@ -44,6 +44,28 @@ def test_a_folder_is_one_scan_or_many(tmp_path):
     assert list(found(tmp_path, "**/*.nii.gz")) == ["b_1"]
     with pytest.raises(frame.InputError, match="no file or folder"):
         found(tmp_path, "*.nrrd")
+
+
+def test_a_failed_export_is_a_case_and_a_stray_report_is_not(tmp_path):
+    save(whole := study(), tmp_path / "whole")
+    save(companions(study())[2:3], tmp_path)
+    save(companions(whole)[:3], tmp_path / "its_scouts")
+    save(companions(study())[:2], tmp_path / "only_scouts")
+    (tmp_path / "empty").mkdir()
+    touch(tmp_path, "junk/readme", "cut/1.dcm", "earlier/result.json", "earlier/labels.nii.gz")
+    assert set(found(tmp_path, ".").values()) == {"whole", "only_scouts", "empty", "junk", "cut/1.dcm"}
+
+
+def test_a_series_that_is_split_over_folders_is_one_case(tmp_path):
+    save((slices := study())[:2], tmp_path / "split" / "A")
+    save(slices[2:], tmp_path / "split" / "B")
+    save(study(), tmp_path / "whole")
+    assert found(tmp_path, ".") == {"split": "split", "whole": "whole"}
+
+
+def test_multi_frame_files_of_several_patients_are_several_cases(tmp_path):
+    save([enhanced(study()), enhanced(study())], tmp_path)
+    assert sorted(found(tmp_path, ".").values()) == sorted(path.name for path in tmp_path.iterdir())
 
 
 NAMES = st.sampled_from(["a", "A", "a_a", "a a", "é", "e\u0301", "cohort.csv", "=1", "x" * 200, "…"])

@@ -83,7 +83,7 @@ def failure(reason: str) -> Record:
 
 def stamp(path: Path) -> str | None:
     """Changes whenever a file of the input does, without reading it. None for headers that point to other files."""
-    if path.suffix.lower() in (".mhd", ".nhdr") or path.name.lower().endswith((".ome.tif", ".ome.tiff")):
+    if path.suffix.lower() in (".mhd", ".nhdr"):
         return None
     try:
         stats = [(str(file), file.stat()) for file in (walk(path) if path.is_dir() else [path])]

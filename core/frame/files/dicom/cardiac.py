@@ -14,7 +14,7 @@ _OTHER_PERCENTAGE = re.compile(
     r"(?:[\d.]+\s*%?\s*(?:-|TO)|ASIR-?V?|\bAR|\bSS|DOSE)\W*[\d.]+\s*%|[\d.]+\s*%\s*(?:ASIR|DOSE)"
 )
 _GATING_WORDS = re.compile(r"(?<![A-Z])(?<!NON.)(?<!NO.)(?<!NOT.)(CG|PPG|ECG|EKG|GATED|CARDIAC)(?![A-Z])")
-_PHASE_WORDS = re.compile(r"DIAST|SYST|PHASE|\bR-?R\b")
+_PHASE_WORDS = re.compile(r"DIAST|SYST|PHASE|CARDIAC|GATED|E[CK]G|\bR-?R\b")
 
 
 def is_gated(attributes: Attributes) -> bool:

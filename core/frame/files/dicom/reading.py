@@ -66,6 +66,8 @@ def placed(volume: Volume) -> Stack:
     if len(volume.slices) < 2 or volume.problem:
         check_size((*volume.slices[0].shape[::-1], len(volume.slices)))
         raise InputError(str(volume.problem))
+    if len({"RescaleIntercept" in one.attributes for one in volume.slices}) > 1 and modality(volume) == "CT":
+        raise InputError("Some slices lack the rescale intercept that the others have. Export the series again.")
     return stack(volume.slices)
 
 

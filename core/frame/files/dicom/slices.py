@@ -13,6 +13,7 @@ from frame.files.dicom.headers import Attributes, Header, read_header
 
 DAMAGED, NOT_DICOM, UNPLACED = "damaged or unreadable", "not DICOM", "images without a position"
 _STORAGE = "1.2.840.10008.5.1.4.1.1."
+_SECONDARY_CAPTURE = "7"
 _OTHER_CLASSES = {"66": "segmentations", "88": "reports", "104": "reports", "481": "radiotherapy objects"}
 
 
@@ -66,13 +67,21 @@ def read_slices(files: list[File]) -> Contents:
                 contents.broken.add(header.first("SeriesInstanceUID", ""))
         else:
             contents.slices += found
+    # A screenshot may have kept the position of the slice that it shows. Some converters write nothing else, though.
+    captured = {one.header for one in contents.slices if _family(one.header) == _SECONDARY_CAPTURE}
+    if captured and (others := [one for one in contents.slices if one.header not in captured]):
+        contents.slices = others
+        contents.passed_over["screenshots"] += len(captured)
     return contents
+
+
+def _family(header: Header) -> str:
+    return str(header.stated_class[0]).removeprefix(_STORAGE).split(".")[0]
 
 
 def _slices(header: Header) -> list[Slice] | str:
     """Or the kind of file that it is instead."""
-    storage = str(header.stated_class[0] or "")
-    family = storage.removeprefix(_STORAGE).split(".")[0]
+    storage, family = str(header.stated_class[0] or ""), _family(header)
     if family in _OTHER_CLASSES:
         return _OTHER_CLASSES[family]
     if "LOCALIZER" in header.attributes.get("ImageType", ()):
@@ -84,7 +93,7 @@ def _slices(header: Header) -> list[Slice] | str:
     if int(header.first("NumberOfFrames") or 1) != len(header.frames) or not all(
         "ImagePositionPatient" in frame and "ImageOrientationPatient" in frame for frame in header.frames
     ):
-        return "screenshots" if family == "7" else UNPLACED
+        return "screenshots" if family == _SECONDARY_CAPTURE else UNPLACED
     slices, shape = [], (int(header.first("Rows")), int(header.first("Columns")))
     for number, frame in enumerate(header.frames):
         placement = np.array(frame["ImagePositionPatient"] + frame["ImageOrientationPatient"], float).reshape(3, 3)
