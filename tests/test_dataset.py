@@ -63,7 +63,7 @@ def test_every_fault_is_listed_before_training(cli, tmp_path):
         "grids differ",
         "lacks label_5",
         "whole numbers",
-        "cannot be read",
+        "file is empty",
         "image is missing",
     ]
     for number, (line, cause) in enumerate(zip(outcome.err.splitlines()[1:], causes, strict=True), start=1):

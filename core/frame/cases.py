@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from time import monotonic
-from typing import Literal, Self
+from typing import Any, Literal, NoReturn, Self, cast
 
 import numpy as np
 
+from frame.errors import InputError
 from frame.image import Image
 from frame.model import Model
 from frame.progress import Progress, silent
@@ -22,15 +23,31 @@ class Case:
     A landmark in `absent` is known not to be there. A landmark or structure that is merely missing
     from `truth` is unlabelled, and teaches nothing. `pose` places the template on the anatomy, for a
     truth that lacks some of the template's anchors.
+
+    For a pipeline without a template, a mask comes as `labels`, and `truth` then has no structures. Where only
+    some slices are labelled, `slices` is their array axis and their numbers.
     """
 
     image: Image
     truth: Model | None
     absent: frozenset[str] = frozenset()
     pose: np.ndarray | None = None
+    labels: Image | None = None
+    slices: tuple[int, np.ndarray] | None = None
+    name: str = ""
 
     def known_landmarks(self) -> dict[str, np.ndarray | None]:
         return {**dict.fromkeys(self.absent), **(self.truth.landmarks if self.truth else {})}
+
+
+class _NoTemplate:
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise InputError("A component of this pipeline learns from a template, but its initialiser uses none.")
+
+
+NO_TEMPLATE = cast(Template, _NoTemplate())
 
 
 @dataclass(frozen=True)
@@ -55,6 +72,10 @@ class Lesson:
     @property
     def intensity(self) -> Literal["hounsfield", "relative"]:
         return "hounsfield" if self.hounsfield else "relative"
+
+    @classmethod
+    def without_template(cls, cases: Sequence[Case], weights: Weights, **rest: Any) -> Self:
+        return cls(cases, NO_TEMPLATE, weights, hounsfield=False, **rest)
 
     def draw(self, rng: np.random.Generator, labelled: bool = False) -> Case:
         while True:

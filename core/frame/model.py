@@ -89,7 +89,7 @@ class Model:
         return {name: np.round(self.landmarks[name] / MM_IN[unit], 9).tolist() for name in shown}
 
     def label(self, name: str) -> int:
-        return self.labels.get(name, list(self.structures).index(name) + 1)
+        return self.labels[name] if name in self.labels else list(self.structures).index(name) + 1
 
     def groups(self, names: "Mapping[str, object] | tuple[str, ...]") -> list[tuple[str, ...]]:
         """The sets of attached structures that hold any of `names`; a lone structure is its own."""

@@ -25,9 +25,8 @@ def evaluate(
     rows = [{"structure": name} | {k: _text(v) for k, v in own.items()} for name, own in scores["structures"].items()]
     typer.echo(markdown_table(rows))
     if scores["landmarks"]:
-        typer.echo(
-            "\n" + markdown_table([{"landmark": n, "error_mm": _text(e)} for n, e in scores["landmarks"].items()])
-        )
+        column = f"error_{scores['length_unit']}"
+        typer.echo("\n" + markdown_table([{"landmark": n, column: _text(e)} for n, e in scores["landmarks"].items()]))
 
 
 def _text(value: float | None) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from frame.cli.options import Device, Model, Output, Overwrite, PipelineName, Settings
+from frame.cli.options import Channel, Device, Model, Output, Overwrite, PipelineName, Settings, Spacing
 
 Dataset = Annotated[Path, typer.Argument(help="A Decathlon or nnU-Net folder, or one with images/ and labels/.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Sets the split, the first weights and the augmentation.")]
@@ -17,6 +17,8 @@ def train(
     output: Output = Path("model"),
     minutes: Annotated[float, typer.Option(metavar="N", help="The time for all of it.")] = 10,
     seed: Seed = 0,
+    channel: Channel = None,
+    spacing: Spacing = None,
     model: Model = None,
     assignments: Settings = None,
     device: Device = "cpu",
@@ -30,10 +32,12 @@ def train(
 
     card = frame.train(
         pipeline, dataset, output, minutes=minutes, seed=seed, settings=parse_assignments(assignments or []),
+        spacing=spacing.split(",") if spacing else None, channel=channel,
         model=model, device=device, overwrite=overwrite, progress=True,
     )  # fmt: skip
     if card["validation"]:
-        typer.echo("On the scans kept out of training:\n" + markdown_table(readable(card["validation"])))
+        rows = readable(card["validation"], card["config"]["length_unit"])
+        typer.echo("On the scans kept out of training:\n" + markdown_table(rows))
     typer.echo(f"Model card: {output / 'MODEL_CARD.md'}")
 
 

@@ -8,7 +8,7 @@ from frame.training.scoring import readable
 
 _INTENSITY = {
     "hounsfield": "CT in Hounsfield units; other images are refused",
-    "relative": "any; each image is scaled by its own mean and standard deviation",
+    "relative": "any; each image is scaled by its own values",
 }
 
 
@@ -16,10 +16,12 @@ def model_card(card: Mapping[str, Any]) -> str:
     data = card["data"]
     validation = (
         f"On {data['held_out']} scans of the data set that were kept out of training (mean ± SD):\n\n"
-        + markdown_table(readable(card["validation"]))
+        + markdown_table(readable(card["validation"], card["config"]["length_unit"]))
         if card["validation"]
         else "None: a data set of fewer than six scans is used whole for training."
     )
+    size = card["template_size_mm"]
+    template = " The template is a mean of the training labels." if size else ""
     return f"""# Weights for `{card["pipeline"]}`
 
 Use them with `frame run --pipeline PIPELINE --model THIS_FOLDER SCAN`. For research; not a medical device.
@@ -32,7 +34,7 @@ Use them with `frame run --pipeline PIPELINE --model THIS_FOLDER SCAN`. For rese
 | Structures | {", ".join(f"{name} ({value})" for name, value in card["structures"].items())} |
 | Landmarks | {", ".join(map(repr, card["landmarks"])) or "none"} |
 | Intensities | {_INTENSITY[card["intensity"]]} |
-| Template | {card["template_size_mm"]} mm long |
+| Template | {f"{size} mm long" if size else "none"} |
 
 ## Validation
 
@@ -41,6 +43,6 @@ Use them with `frame run --pipeline PIPELINE --model THIS_FOLDER SCAN`. For rese
 ## Limits
 
 The figures hold for scans like those of the data set: the same modality, protocol and field of view.
-They flatter the weights if a subject has scans on both sides of the split. The template is a mean of the
-training labels. Before you share the weights, add the data's source and licence here.
+They flatter the weights if a subject has scans on both sides of the split.{template}
+Before you share the weights, add the data's source and licence here.
 """

@@ -44,7 +44,9 @@ def compare(
     check_output_folder(Path(output), overwrite)
     shown = bar if progress else silent
     judges = [Trainer(pipeline, minutes or 1, seed, device=device) for pipeline in loaded]
-    subjects = read_dataset(Path(dataset), next(filter(None, (judge.label_names() for judge in judges)), None), shown)
+    subjects = read_dataset(
+        Path(dataset), next(filter(None, (judge.label_names() for judge in judges)), None), shown, judges[0].reading()
+    )
     if folds < 2 or folds > len(subjects) or (minutes and len(subjects) * (folds - 1) // folds < 2):
         raise InputError(
             f"{len(subjects)} cases cannot make {folds} folds: two or more are needed, leaving two cases to train on."

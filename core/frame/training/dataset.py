@@ -14,9 +14,11 @@ import numpy as np
 from frame.errors import InputError
 from frame.files.images import read_image
 from frame.files.markups import MARKUPS_SUFFIX, read_markups
+from frame.files.microscopy import is_microscopy
 from frame.files.segmentations import SUFFIXES, Segmentation, read_segmentation, stem, structure_name
 from frame.image import Image
 from frame.progress import Progress, silent
+from frame.units import LengthUnit
 
 _CHANNEL = re.compile(r"_(\d{4})$")
 _MAX_DESCRIPTION_BYTES = 64 << 20
@@ -30,13 +32,29 @@ class Subject:
     truth: Segmentation
 
 
-def read_dataset(folder: Path, names: Mapping[int, str] | None = None, progress: Progress = silent) -> list[Subject]:
+@dataclass(frozen=True)
+class Reading:
+    """How a data set is read. `spacing`, in mm, and `channel` are its images', and `unit` its meshes'.
+
+    `fixed` is for a pipeline that knows its own labels: masks then stay masks, and may leave slices unlabelled.
+    """
+
+    spacing: np.ndarray | None = None
+    channel: int | None = None
+    unit: LengthUnit = "mm"
+    fixed: bool = False
+
+
+def read_dataset(
+    folder: Path, names: Mapping[int, str] | None = None, progress: Progress = silent, reading: Reading | None = None
+) -> list[Subject]:
     """Every case, in the order of their names; or an error that lists every fault.
 
-    `names` names the labels' values where dataset.json does not.
+    `names` names the labels' values where dataset.json does not, or always if they are fixed.
     """
+    reading = reading or Reading()
     images, labels = (_subfolder(folder, f"{kind}Tr", kind) for kind in ("images", "labels"))
-    described = _label_names(folder / "dataset.json")
+    described = dict(names or {}) if reading.fixed else _label_names(folder / "dataset.json")
     label_files, faults = _by_name(labels), []
     image_files: dict[str, list[Path]] = defaultdict(list)
     for name, paths in _by_name(images).items():
@@ -46,21 +64,25 @@ def read_dataset(folder: Path, names: Mapping[int, str] | None = None, progress:
         for done, name in enumerate(cases):
             report(done, "")
             try:
-                subject = _subject(name, image_files[name], label_files[name], described or names, folder)
+                subject = _subject(name, image_files[name], label_files[name], described or names, folder, reading)
                 subjects.append(subject)
-                faults += [f"{name}: {fault}" for fault in _faults(subject, described)]
+                faults += [f"{name}: {fault}" for fault in _faults(subject, described, reading.fixed)]
             except InputError as error:
                 faults.append(f"{name}: {error}")
-    structures = dict.fromkeys(name for subject in subjects for name in subject.truth.model.structures)
+    structures = dict.fromkeys(name for subject in subjects for name in subject.truth.names)
+    expected = [name for name in structures if not described or name in described.values()]
     for subject in subjects:
-        own = subject.truth.model
-        expected = [name for name in structures if not described or name in described.values()]
-        if own.structures and (missing := [name for name in expected if name not in own.structures]):
+        own = subject.truth.names
+        if own and reading.fixed and (missing := [f"{n} ({v})" for v, n in described.items() if n not in own]):
+            faults.append(f"{subject.name}: The label lacks {', '.join(missing)}, which the pipeline learns from.")
+        elif own and (missing := [name for name in expected if name not in own]):
             faults.append(f"{subject.name}: The label lacks {', '.join(missing)}, which other cases have.")
     if faults:
         raise InputError("\n  ".join([f"The data set has {len(faults)} fault(s):", *sorted(faults)]))
-    if len(subjects) < 2:
-        raise InputError("The data set needs at least two labelled scans.")
+    if len(subjects) < (1 if reading.fixed else 2):
+        raise InputError(
+            f"The data set needs at least {'one labelled scan' if reading.fixed else 'two labelled scans'}."
+        )
     return subjects
 
 
@@ -72,6 +94,8 @@ def fingerprint(subjects: Sequence[Subject]) -> str:
         digest.update(f"{subject.image.digest}{model.named_landmarks()}{dict(model.labels)}".encode())
         for name in model.structures:
             digest.update(model.surface(name).vertices.round(3).tobytes())
+        if subject.truth.labels and not model.structures:
+            digest.update(subject.truth.labels.digest.encode())
     return digest.hexdigest()
 
 
@@ -105,8 +129,10 @@ def _label_names(path: Path) -> dict[int, str]:
         ]
         if any(isinstance(value, list) or name.lower() == "ignore" for value, name in pairs):
             raise InputError("dataset.json has regions or an ignore label. Give each structure one value of its own.")
+        if not all(float(value).is_integer() for value, _ in pairs):
+            raise InputError("dataset.json has a label whose value is not a whole number.")
         names = {int(value): structure_name(name) for value, name in pairs if int(value)}
-    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (OSError, ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"dataset.json cannot be read: {error}") from error
     if len(set(names.values())) < len(names):
         raise InputError("dataset.json gives two labels the same name.")
@@ -114,17 +140,25 @@ def _label_names(path: Path) -> dict[int, str]:
 
 
 def _subject(
-    name: str, images: list[Path], labels: list[Path], names: Mapping[int, str] | None, folder: Path
+    name: str, images: list[Path], labels: list[Path], names: Mapping[int, str] | None, folder: Path, reading: Reading
 ) -> Subject:
     if not images or not labels:
         raise InputError("The label is missing." if images else "The image is missing.")
     if len(images) > 1 or len(labels) > 1:
         raise InputError("There are several files or channels, where one is needed.")
-    truth, markups = read_segmentation(labels[0], names), folder / "landmarks" / (name + MARKUPS_SUFFIX)
+    image = read_image(images[0], reading.spacing, channel=reading.channel)
+    truth = read_segmentation(
+        labels[0],
+        names,
+        spacing=image.spacing if reading.spacing is not None or is_microscopy(labels[0]) else None,
+        surfaces=not reading.fixed,
+        unit=reading.unit,
+    )
+    markups = folder / "landmarks" / (name + MARKUPS_SUFFIX)
     if markups.is_file():
         truth = replace(truth, model=replace(truth.model, landmarks=read_markups(markups)))
     return Subject(
-        name, _spilled(read_image(images[0])), replace(truth, labels=truth.labels and _spilled(truth.labels))
+        name, _spilled(replace(image, frames=())), replace(truth, labels=truth.labels and _spilled(truth.labels))
     )
 
 
@@ -138,13 +172,17 @@ def _spilled(image: Image) -> Image:
     return replace(image, array=array)
 
 
-def _faults(subject: Subject, described: Mapping[int, str]) -> list[str]:
+def _faults(subject: Subject, described: Mapping[int, str], fixed: bool) -> list[str]:
     image, labels, model = subject.image, subject.truth.labels, subject.truth.model
-    if not model.structures:
+    if not subject.truth.names:
         return ["The label is empty."]
+    if subject.truth.slices and not fixed:
+        return ["Only some slices are labelled, and this pipeline needs all of them."]
     faults = []
-    if described and (strangers := [name for name in model.structures if name not in described.values()]):
-        faults.append(f"The label holds {', '.join(strangers)}, which dataset.json does not list.")
+    if described and (strangers := [name for name in subject.truth.names if name not in described.values()]):
+        known = ", ".join(f"{name} ({value})" for value, name in described.items())
+        lister = f"is not among the pipeline's {known}" if fixed else "dataset.json does not list"
+        faults.append(f"The label holds {', '.join(strangers)}, which {lister}.")
     if labels and not labels.same_grid(image):
         grids = [
             f"{'x'.join(map(str, i.shape))} of {i.spacing.round(3).tolist()} mm at {i.affine[:3, 3].round(1).tolist()}"

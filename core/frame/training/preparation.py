@@ -1,6 +1,6 @@
 """From labelled scans to a template, and to cases that carry its anchors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -62,10 +62,16 @@ def _vertices(arrays: Arrays, _: dict[str, Any]) -> np.ndarray:
 
 def on_template(subject: Subject, pipeline: Pipeline, weights: Weights, device: str) -> Case:
     """For fine-tuning: the pipeline's own fit, corrected to the labels, which may reach beyond the template."""
-    template, shape = Template.load(weights), _labelled_shape(subject, Template.load(weights).mean)
-    guess = None
+    template, guess = Template.load(weights), None
     with suppress(AnatomyError):
         guess = Engine(Context(subject.image, weights, device)).run(replace(pipeline, quantifiers=()))[0]
+    # A later phase may add a structure that learns nothing, and the pipeline's own results then hold it.
+    known = template.mean.structures
+    added = {name: guess.label(name) for name in guess.structures if name not in known} if guess else {}
+    extensible = any(phase.initialiser for phase in pipeline.phases)
+    shape = _labelled_shape(subject, template.mean, added if guess or not extensible else None)
+    if guess:
+        guess = replace(guess, structures={name: guess.structures[name] for name in known})
     if guess is None or _gap(guess, shape) > 0.1 * template.size_mm:
         fit = correspond(template.instance(template.usual_pose), shape)
     else:
@@ -74,8 +80,16 @@ def on_template(subject: Subject, pipeline: Pipeline, weights: Weights, device: 
     return Case(subject.image, Model(taught, {**fit.landmarks, **shape.landmarks}, labels=fit.labels))
 
 
-def _labelled_shape(subject: Subject, mean: Model) -> Model:
+def _labelled_shape(subject: Subject, mean: Model, added: Mapping[str, int] | None) -> Model:
+    """Without the structures `added` to the template's, or if those are not known, without any that it lacks."""
     model, labels = subject.truth.model, subject.truth.labels
+    kept = {
+        name: structure
+        for name, structure in model.structures.items()
+        if name in mean.structures or not (added is None or name in added or model.label(name) in added.values())
+    }
+    dropped = [model.label(name) for name in model.structures if name not in kept]
+    model = replace(model, structures=kept) if kept else model
     if strangers := [name for name in model.structures if name not in mean.structures]:
         known = ", ".join(f"{name} ({mean.label(name)})" for name in mean.structures)
         raise InputError(
@@ -89,6 +103,7 @@ def _labelled_shape(subject: Subject, mean: Model) -> Model:
     if not solids:
         raise InputError(f"{subject.name}: the mask holds only thin sheets, which must be given as meshes.")
     table = np.arange(int(labels.array.max()) + 1, dtype=labels.array.dtype)
+    table[dropped] = 0
     for name in model.structures.keys() - solids.keys():
         table[model.label(name)] = next((solids[other] for other in mean.groups((name,))[0] if other in solids), 0)
     return replace(model_of_labels(Image(table[labels.array], labels.affine), solids), landmarks=model.landmarks)

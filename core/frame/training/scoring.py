@@ -14,6 +14,7 @@ from frame.files.segmentations import Segmentation
 from frame.pipeline import Pipeline
 from frame.progress import Progress
 from frame.training.dataset import Subject
+from frame.units import MM_IN, LengthUnit
 
 METRICS = (*OVERLAPS, *DISTANCES, "landmark_mm", "seconds")
 Row = dict[str, Any]
@@ -37,10 +38,10 @@ def score(
                 result = run(pipeline, subject.image, model=model, device=device)
             except AnatomyError:
                 shared: Row = {"status": "refused"}
-                structures = {name: dict.fromkeys(OVERLAPS[:3], 0.0) for name in truth.model.structures}
+                structures = {name: dict.fromkeys(OVERLAPS[:3], 0.0) for name in truth.names}
             else:
                 shared = {"status": result.status, "seconds": perf_counter() - start}
-                scores = evaluate(result, truth)
+                scores = evaluate(result, truth, unit="mm")
                 errors = [error for error in scores["landmarks"].values() if error is not None]
                 structures, shared["landmark_mm"] = scores["structures"], float(np.mean(errors)) if errors else None
             rows += [{"case": subject.name, "structure": name, **shared, **own} for name, own in structures.items()]
@@ -56,22 +57,31 @@ def summarise(rows: Sequence[Row]) -> list[Row]:
         line |= {status: sum(row["status"] == status for row in own) for status in ("refused", "review")}
         for metric in METRICS:
             values = [row[metric] for row in own if row.get(metric) is not None]
-            line[metric] = round(float(np.mean(values)), 4) if values else None
-            line[f"{metric}_sd"] = round(float(np.std(values, ddof=1)), 4) if len(values) > 1 else None
+            line[metric] = _short(np.mean(values)) if values else None
+            line[f"{metric}_sd"] = _short(np.std(values, ddof=1)) if len(values) > 1 else None
         summary.append(line)
     return summary
 
 
-def readable(summary: Sequence[Row]) -> list[dict[str, str]]:
+def _short(value: float) -> float:
+    return float(f"{value:.5g}")
+
+
+def readable(summary: Sequence[Row], unit: LengthUnit = "mm") -> list[dict[str, str]]:
     """The main columns of a summary as text, such as "0.87 ± 0.02"."""
 
     def spread(line: Row, metric: str) -> str:
         mean, deviation = line[metric], line[f"{metric}_sd"]
-        return "none" if mean is None else f"{mean:.3g}" + ("" if deviation is None else f" ± {deviation:.2g}")
+        scale = MM_IN[unit] if metric.endswith("_mm") else 1
+        return (
+            "none"
+            if mean is None
+            else f"{mean / scale:.3g}" + (f" ± {deviation / scale:.2g}" if deviation is not None else "")
+        )
 
     shown = [m for m in ("dice", *DISTANCES, "landmark_mm", "seconds") if any(line[m] is not None for line in summary)]
     return [
         {key: str(line[key]) for key in ("pipeline", "structure", "cases", "refused", "review") if key in line}
-        | {metric: spread(line, metric) for metric in shown}
+        | {metric.replace("_mm", f"_{unit}"): spread(line, metric) for metric in shown}
         for line in summary
     ]
