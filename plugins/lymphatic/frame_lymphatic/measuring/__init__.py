@@ -1,0 +1,1 @@
+"""From two walls to measurements, tables and figures."""

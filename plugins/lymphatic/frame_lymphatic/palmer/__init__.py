@@ -1,0 +1,1 @@
+"""The method of Palmer 2016, chapter 5."""

@@ -1,0 +1,1 @@
+"""A confocal stack of a lymphatic vessel, with its exact walls."""
