@@ -34,8 +34,8 @@ def scans_in(folder: Path, output: Path, choosing: bool) -> list[Path]:
     """Each image file and zip below `folder`, and each folder of DICOM files.
 
     A folder with a DICOMDIR or of TIFF slices is one scan. So is a folder whose one scan lies deeper down, beside
-    scouts and reports or split over several folders; and, if the user is `choosing` a series or phase, a folder with the
-    series of one study.
+    scouts and reports or split over several folders. If the user is `choosing` a series or phase, so is a folder with
+    the series of one study.
     """
     found = _search(folder, {output.resolve()}, choosing)
     studies = {one.study for one in found if not one.minor}

@@ -67,7 +67,7 @@ class Trial:
 def on_a_ball(component: Component, weights: Weights) -> Trial:
     """For a component that no pipeline with a demo uses: a bright ball, and a model that is a little too small."""
     grid = centred_grid(1.0, (44, 40, 36))
-    radii = np.linalg.norm(transform(grid, np.stack(np.indices((36, 40, 44))[::-1], axis=-1)) - (2, -1, 1), axis=-1)
+    radii = np.linalg.norm(transform(grid, np.indices((44, 40, 36)).T) - (2, -1, 1), axis=-1)
     image = Image((100 / (1 + np.exp(2 * (radii - 12)))).astype(np.float32), grid)
     mask, smaller = (Image((radii < radius).astype(np.uint8), grid) for radius in (12, 10))
     truth, model = (model_of_labels(one, {"ball": 1}) for one in (mask, smaller))
