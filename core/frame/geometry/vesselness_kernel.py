@@ -1,14 +1,15 @@
 """The compiled loops of the vesselness filter."""
 
 import numpy as np
-from numba import njit
+
+from frame.compiling import jit
 
 _F = np.float32
 SLAB = 32
-_FAST = {"cache": True, "fastmath": True, "error_model": "numpy"}
+_FAST = {"fastmath": True, "error_model": "numpy"}
 
 
-@njit(nogil=True, **_FAST)
+@jit(nogil=True, **_FAST)
 def one_slab(
     voxels: np.ndarray,
     first: int,
@@ -42,7 +43,7 @@ def one_slab(
                 _row(planes[(z + 1) % 3], planes[(z + 2) % 3], smooth, y, factors, best[z - 1, y])
 
 
-@njit(**_FAST)
+@jit(**_FAST)
 def _add(total: np.ndarray, one: np.ndarray, other: np.ndarray, taps: np.ndarray, tap: int) -> None:
     weight = taps[tap]
     if tap == 0:
@@ -53,7 +54,7 @@ def _add(total: np.ndarray, one: np.ndarray, other: np.ndarray, taps: np.ndarray
             total[x] += weight * (one[x] + other[x])
 
 
-@njit(**_FAST)
+@jit(**_FAST)
 def _decay(x: np.float32) -> np.float32:
     """exp(-x) to within 1e-4, in arithmetic that the compiler can vectorise."""
     x = min(x, _F(24)) * _F(1 / 16)
@@ -64,7 +65,7 @@ def _decay(x: np.float32) -> np.float32:
     return y * y
 
 
-@njit(**_FAST)
+@jit(**_FAST)
 def _row(below: np.ndarray, here: np.ndarray, above: np.ndarray, y: int, factors: np.ndarray, best: np.ndarray) -> None:
     back, front = max(y - 1, 0), min(y + 1, len(here) - 1)
     own, north, south, up, down = here[y], here[front], here[back], above[y], below[y]

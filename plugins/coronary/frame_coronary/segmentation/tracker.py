@@ -1,0 +1,123 @@
+"""The learned pipeline's initialiser and detector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import Field
+
+from frame import AnatomyError, Boundary, BoundaryDetector, Context, Initialiser, LevelSet, Model, Offsets, Weights
+from frame_coronary.root import OSTIA, find_root, warm_up_root
+from frame_coronary.segmentation.origin import Origin
+from frame_coronary.segmentation.tracing import Path, trace
+from frame_coronary.segmentation.tubes import Tube, tube_distance
+
+_FINDER, _WALL, _ARTERIES = "coronary_finder", "coronary_wall", "coronary arteries"
+# From the middle of the annulus, in LPS mm: a box that holds a large heart.
+_HEART_BOX = np.array([[-68, -88, -108], [118, 78, 52]])
+_WORTH_A_FLAG_MM = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Arteries:
+    """`tubes` follow `paths`, one for one."""
+
+    origin: Origin
+    paths: Sequence[Path]
+    tubes: Sequence[Tube]
+    least_radius: float
+
+    @property
+    def ostia(self) -> dict[str, np.ndarray]:
+        pairs = zip(self.paths, self.tubes, strict=True)
+        return {path.ostium: self.origin.on_wall(tube.points[0]) for path, tube in pairs if path.parent is None}
+
+    def read_again(self, context: Context) -> "Arteries":
+        return replace(self, tubes=_read([tube.points for tube in self.tubes], self.paths, self.origin, context))
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """The lumen ends at the aorta's wall."""
+        distances = tube_distance(self.tubes, points, self.least_radius)
+        for ostium in self.ostia.values():
+            near = np.flatnonzero((np.abs(points - ostium) < 5).all(axis=1) & (distances < 1))
+            distances[near] = np.maximum(distances[near], -self.origin.height(points[near]))
+        return distances
+
+
+class CoronaryTracker(Initialiser):
+    """Follows the arteries that a network marks from the ostia of the aortic root, and makes a level set of them."""
+
+    kinds = ("level_set",)
+    needs = (_FINDER, _WALL)
+
+    voxel_mm: float = Field(0.3, ge=0.15, le=1, description="Of the level set. No lumen is under 1.5 of them wide.")
+    gap_mm: float = Field(5.0, ge=0, le=15, description="The longest gap in an artery that is bridged.")
+    least_branch_mm: float = Field(2.5, gt=0, le=100, description="A branch needs the evidence of so long a clear one.")
+
+    def warm_up(self, weights: Weights) -> None:
+        from frame_coronary.segmentation.finder import Finder
+        from frame_coronary.segmentation.wall_network import WallNetwork
+
+        warm_up_root()
+        Finder.load(weights)
+        WallNetwork.load(weights)
+
+    def initialise(self, context: Context) -> Model:
+        arteries = context.cache[_ARTERIES] = self.arteries(context)
+        points = np.vstack([tube.points for tube in arteries.tubes])
+        reach = 2 * max(tube.radii.max() for tube in arteries.tubes)
+        lumen = LevelSet.from_function(arteries.distance, np.vstack([points - reach, points + reach]), self.voxel_mm)
+        return Model({"lumen": lumen}, arteries.ostia)
+
+    def arteries(self, context: Context) -> Arteries:
+        from frame_coronary.segmentation.finder import Finder
+
+        image, root = context.image, find_root(context)
+        origin = Origin.of(root, image)
+        low, high = np.clip(root.annulus_centre + _HEART_BOX, image.corners.min(axis=0), image.corners.max(axis=0))
+        heat = Finder.load(context.weights).look(image, low, high, origin.blood_hu, context.device)
+        expected = {name: (root.ostia[name], 9 - 5 * root.confidence[name]) for name in OSTIA}
+        expected |= {name: (at, 2.5) for name, at in context.landmarks.items() if name in OSTIA}
+        paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
+        if not paths:
+            raise AnatomyError("No coronary artery could be followed from the aortic root.")
+        for path in paths:
+            length, (x, y, z) = path.longest_gap
+            if length > _WORTH_A_FLAG_MM:
+                context.flag(
+                    f"A gap of {length:.0f} mm was bridged at ({x:.0f}, {y:.0f}, {z:.0f}). It may be an artefact or "
+                    "an occlusion, and what lies beyond may be another vessel."
+                )
+        tubes = _read([path.points for path in paths], paths, origin, context)
+        return Arteries(origin, paths, tubes, 0.75 * self.voxel_mm).read_again(context)
+
+
+class CoronaryWall(BoundaryDetector):
+    """Moves each point to the wall that a network reads around the arteries' axes, which it centres anew each time.
+
+    After another initialiser than `coronary_tracker`, it first finds the axes as that would.
+    """
+
+    needs = (_FINDER, _WALL)
+
+    search_mm: float = Field(1.0, gt=0, le=10, description="A point farther than this from the wall stays put.")
+
+    def detect(self, boundary: Boundary, context: Context) -> Offsets:
+        known = context.cached(_ARTERIES, lambda: CoronaryTracker().arteries(context))
+        arteries = context.cache[_ARTERIES] = known.read_again(context)
+        offsets = -arteries.distance(boundary.points)
+        seen = np.abs(offsets) <= self.search_mm
+        return Offsets(offsets * seen, seen.astype(float))
+
+
+def _read(axes: Sequence[np.ndarray], paths: Sequence[Path], origin: Origin, context: Context) -> list[Tube]:
+    from frame_coronary.segmentation.wall_network import WallNetwork
+
+    network, tubes = WallNetwork.load(context.weights), []
+    for axis, path in zip(axes, paths, strict=True):
+        tubes.append(Tube.read(axis, context.image, origin.blood_hu, network, context.device).trimmed())
+        if path.parent is not None:
+            trunk, points = tubes[path.parent].points, tubes[-1].points
+            shift = trunk[np.linalg.norm(trunk - points[0], axis=1).argmin()] - points[0]
+            points[:4] += shift * np.linspace(1, 0.25, 4)[: len(points), None]
+    return tubes

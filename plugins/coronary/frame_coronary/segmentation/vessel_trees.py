@@ -1,0 +1,166 @@
+"""The two trees of tubes that leave the aorta, with nothing learned (Wang 2011, section 3.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+from scipy import ndimage
+from scipy.spatial import cKDTree
+
+from frame import AnatomyError, Context, Image, Initialiser, InputError, LevelSet, Model, Weights, require_intensity
+from frame.geometry import affine, touching_voxels, unit, vesselness
+from frame_coronary.segmentation.heart_mask import heart_mask
+from frame_coronary.segmentation.hough_aorta import ascending_aorta
+from frame_coronary.segmentation.origin import require_contrast
+from frame_coronary.segmentation.skeleton import leaps, pieces_of
+
+AORTA = "aorta by Hough circles"
+_COARSE_MM, _FINE_MM, _SOFT_TISSUE_HU = 1.6, 0.6, 40.0
+# From the lowest round section of the aorta, in LPS mm: a box that holds a large heart.
+_HEART_BOX = np.array([[-60, -75, -125], [125, 85, 25]])
+# No artery is as wide as a ball of this radius, so what holds one is a chamber or a great vessel.
+_POOL_MM = 4.2
+_RAY_MM, _DARKER, _ENCLOSED = np.array([1.2, 1.9, 2.6, 3.3, 4.0]), 0.6, 0.75
+_LEAST_TREE_MM, _GAP_MM = 15.0, 2.5
+_AROUND = np.indices((3, 3, 3)).reshape(3, -1).T - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Aorta:
+    """`distance` is signed, to the blood in the root."""
+
+    distance: Image
+    centre: np.ndarray
+    blood_hu: float
+
+
+class VesselTrees(Initialiser):
+    """Masks the heart, filters it for tubes of blood, and keeps the largest tree on each side of the aorta."""
+
+    kinds = ("level_set",)
+
+    scales_mm: tuple[float, ...] = Field((0.7, 1.1, 1.7), min_length=1, max_length=8, description="Of the filter.")
+    least_vesselness: float = Field(0.06, gt=0, lt=1, description="Below this, the filter's response is noise.")
+    window: tuple[float, float] = Field(
+        (0.3, 1.6), description="The least and the most enhancement of an artery, as shares of the aorta's."
+    )
+    voxel_mm: float = Field(0.4, ge=0.2, le=1, description="Of the level set.")
+
+    def warm_up(self, weights: Weights) -> None:
+        import frame.nn  # noqa: F401
+
+    def initialise(self, context: Context) -> Model:
+        if not all(0.2 <= scale <= 5 for scale in self.scales_mm):
+            raise InputError("scales_mm must lie between 0.2 and 5.")
+        image = context.image
+        require_intensity(image, "hounsfield")
+        coarse = _around_heart(image)
+        bright = ndimage.uniform_filter((coarse.array > 100).astype(np.float32), int(60 / _COARSE_MM), mode="constant")
+        heart = heart_mask(coarse.array, _COARSE_MM, np.array(np.unravel_index(bright.argmax(), bright.shape))[:0:-1])
+        circles = ascending_aorta(coarse, heart)
+        blood = float(np.median(image.sample(circles[:, None, :3] + 3 * _AROUND * [1, 1, 0], fill=0)))
+        require_contrast(blood)
+
+        inside = coarse.position(np.argwhere(heart)[:, ::-1])
+        fine = _resampled(
+            image, *np.clip(circles[0, :3] + _HEART_BOX, inside.min(axis=0), inside.max(axis=0)), _FINE_MM
+        )
+        fine.array[:] = (fine.array - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU)
+        aorta = context.cache[AORTA] = _root(fine, circles, blood)
+        index = self._tubes(fine)
+        points = fine.position(index)
+        kept = _nearest(Image(heart, coarse.affine), points)
+        points, ostia = _trees(index[kept], points[kept], aorta, context)
+
+        voxels = cKDTree(points)
+        lumen = LevelSet.from_function(
+            lambda at: voxels.query(at, eps=0.1)[0] - 0.9 * _FINE_MM, np.vstack([points - 1, points + 1]), self.voxel_mm
+        )
+        return Model({"lumen": lumen}, ostia)
+
+    def _tubes(self, fine: Image) -> np.ndarray:
+        """The voxels whose response is over 90 % of their neighbourhood's median."""
+        # Clipping keeps the borders of lung, fat and calcium from outshining the arteries.
+        response = vesselness(fine.array.clip(-0.1, 1.2), _FINE_MM, self.scales_mm, contrast=0.12)
+        response[[0, -1]], response[:, [0, -1]], response[..., [0, -1]] = 0, 0, 0
+        flat = np.flatnonzero(response > self.least_vesselness)
+        low, high = self.window
+        values, flattened = fine.array.ravel()[flat], response.ravel()
+        flattened[flat] *= (1 + np.tanh(12 * (values - low))) * (1 - np.tanh(3 * (values - high))) / 4
+        flat = flat[flattened[flat] > self.least_vesselness]
+        around = flattened[flat[:, None] + _AROUND @ (np.array(response.strides) // response.itemsize)]
+        flat = flat[flattened[flat] > 0.9 * np.partition(around, 13, axis=1)[:, 13]]
+        flat = flat[_enclosed(fine.array, flat)]
+        return np.column_stack(np.unravel_index(flat, response.shape)[::-1])
+
+
+def _resampled(image: Image, low: np.ndarray, high: np.ndarray, voxel: float) -> Image:
+    from frame.nn import resample
+
+    shape, grid = tuple(int(side) + 1 for side in (high - low) / voxel), affine(voxel, low)
+    return Image(resample(image, grid, shape, "hounsfield").numpy(), grid)
+
+
+def _around_heart(image: Image) -> Image:
+    low, high = image.corners.min(axis=0), image.corners.max(axis=0)
+    if (high - low).min() < 30 or (high - low).max() > 2500:
+        raise AnatomyError("The scan is too small or too large to show a heart. Check its voxel size.")
+    middle = (low + high) / 2
+    return _resampled(
+        image, np.maximum(low, middle - [130, 130, 400]), np.minimum(high, middle + [130, 130, 400]), _COARSE_MM
+    )
+
+
+def _nearest(field: Image, points: np.ndarray) -> np.ndarray:
+    return field.array[tuple(np.rint(field.index(points)).clip(0, field.shape - 1).astype(int).T[::-1])]
+
+
+def _enclosed(values: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """Whether most rays from each voxel soon meet something darker. The filter also answers to a chamber's rim."""
+    directions = unit(np.delete(_AROUND, 13, axis=0))
+    steps = np.rint(directions[:, None] * _RAY_MM[:, None] / _FINE_MM).astype(int) @ (np.array(values.strides) // 4)
+    limit, escapes = _DARKER * values.take(flat).clip(max=1), np.zeros(len(flat), int)
+    for ray in steps:
+        escapes += values.take(ray[:, None] + flat, mode="clip").min(axis=0) < limit
+    return escapes >= _ENCLOSED * len(steps)
+
+
+def _root(fine: Image, circles: np.ndarray, blood_hu: float) -> Aorta:
+    """The sinuses are not round, so the aorta is followed down from its circles as a pool of blood."""
+    box = fine.around(circles[0, :3] + np.array([[-32, -32, -42], [42, 36, 22]]), 0)
+    smooth = ndimage.uniform_filter(box.array, 3)[::2, ::2, ::2]
+    grid, voxel = box.affine @ affine(2.0), 2 * _FINE_MM
+    cores = ndimage.distance_transform_edt(np.abs(smooth - 1.1) < 0.42) * voxel > _POOL_MM
+    labels = Image(ndimage.label(cores)[0], grid)
+    own = _nearest(labels, circles[:4, :3])
+    if not own.any():
+        raise AnatomyError("The aortic root was not found below the ascending aorta.")
+    distance = ndimage.distance_transform_edt(~np.isin(labels.array, own[own > 0])) * voxel - _POOL_MM - 0.3
+    return Aorta(Image(distance, grid), circles[0, :3], blood_hu)
+
+
+def _trees(
+    index: np.ndarray, points: np.ndarray, aorta: Aorta, context: Context
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The voxels of the two trees, and their ostia."""
+    piece = pieces_of(len(index), *touching_voxels(index))
+    large = np.bincount(piece)[piece] >= 12
+    points, piece = points[large], piece[large]
+    # The filter fades at a bifurcation or a narrowing, so pieces that nearly touch are one tree.
+    piece = pieces_of(len(index), *piece[leaps(points, piece, _GAP_MM)])[piece]
+    height, sizes = aorta.distance.sample(points, fill=99), np.bincount(piece)
+    across, back, up = (points - aorta.centre).T
+    leftward = back + 0.5 * across > 0
+    kept, ostia = np.zeros(len(points), bool), {}
+    for name, side in (("ostium_left", leftward), ("ostium_right", ~leftward)):
+        near = side & (height < 4) & (up > -32) & (up < 15)
+        if name in context.landmarks:
+            near = np.linalg.norm(points - context.landmarks[name], axis=1) < 5
+        if near.any():
+            own = piece == piece[near][sizes[piece[near]].argmax()]
+            if np.ptp(points[own], axis=0).max() >= _LEAST_TREE_MM:
+                mouth = own & near & (height < height[own & near].min() + 1)
+                kept, ostia[name] = kept | own, np.median(points[mouth], axis=0)
+    if not ostia:
+        raise AnatomyError("No coronary artery could be followed from the aorta.")
+    return points[kept], ostia
