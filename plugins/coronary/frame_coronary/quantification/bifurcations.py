@@ -14,7 +14,7 @@ from frame_coronary.quantification.tree import MeasuredTree
 from frame_coronary.quantification.tube_fit import Tube
 from frame_coronary.quantification.wall import RAYS, Wall
 
-_HEADING_MM = 5.0
+_PAST_END_MM = 2.0
 
 
 class Bifurcations:
@@ -76,4 +76,6 @@ def _points(tree: MeasuredTree, limb: Limb) -> np.ndarray:
 
 
 def _heading(limb: Limb) -> np.ndarray:
-    return limb.outward.at(max(_HEADING_MM, limb.outward.along[limb.end])) - limb.outward.points[0]
+    """Around the end section, since deep in the confluence an axis is only inferred."""
+    end = limb.outward.along[limb.end]
+    return limb.outward.at(end + _PAST_END_MM) - limb.outward.at(end / 2)

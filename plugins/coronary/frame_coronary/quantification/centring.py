@@ -105,7 +105,11 @@ def _to_end(wall: Wall, branch: Branch) -> Branch:
     frames = np.broadcast_to(basis(heading), (len(ahead), 3, 3))
     sections = wall.sections(start + np.outer(ahead, heading), frames, np.full(len(ahead), 2 * radius + 0.5))
     count = int(np.append(sections.closed, False).argmin())
-    if count < 2:
+    if count < 2 or count == len(ahead):
+        return branch
+    # If the last section is whole and off to one side, the lumen only bends out of the way.
+    aside = np.linalg.norm(sections.centroids[count - 1] - sections.centres[count - 1])
+    if aside > 0.7 * radius and sections.radii[count - 1] > 0.9 * sections.radii[0]:
         return branch
     # A round end holds as much as a flat one that is a third of its radius shorter.
     tip, areas = (count - 0.5) * ahead[1], sections.radii[:count] ** 2

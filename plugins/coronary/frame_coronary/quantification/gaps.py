@@ -3,7 +3,7 @@
 import numpy as np
 
 from frame.geometry import unit
-from frame_coronary.quantification.skeleton import Skeleton
+from frame_coronary.quantification.skeleton import SPECK_MM, Skeleton
 
 # How far the calibre near a point is looked for, so that a lesion there does not hide it.
 _CALIBRE_MM = 12.0
@@ -16,6 +16,7 @@ def bridge(skeleton: Skeleton, roots: set[int], blind: set[int], gap_mm: float) 
     points, radii = skeleton.points[nodes], skeleton.radii[nodes]
     place = {node: at for at, node in enumerate(nodes.tolist())}
     outward = {place[leaf]: -skeleton.heading(skeleton.chain(leaf)) for leaf in set(skeleton.leaves()) - blind}
+    large = np.array([skeleton.span(own) >= SPECK_MM for own in pieces])
 
     def calibre(at: int) -> float:
         return radii[(piece == piece[at]) & (np.linalg.norm(points - points[at], axis=1) < _CALIBRE_MM)].max()
@@ -33,6 +34,7 @@ def bridge(skeleton: Skeleton, roots: set[int], blind: set[int], gap_mm: float) 
         facing = [at for at in near.tolist() if at in outward and outward[at] @ unit(points[end] - points[at]) > 0.5]
         pointed = radii[end] < 0.8 * calibre(end)
         beside = near[(gap[near] < gap_mm * (1 if pointed else 0.5)) & (aim[near] > 0.85)]
+        beside = beside[large[piece[beside]] & large[piece[end]]]
         for at in facing or beside[np.argsort(distance[beside] * (1.1 - aim[beside]))][:1].tolist():
             if feeds(end, at) or feeds(at, end):
                 offers.append((not facing, distance[at], end, at))

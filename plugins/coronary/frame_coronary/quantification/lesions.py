@@ -12,6 +12,8 @@ from frame_coronary.quantification.tree import MeasuredTree
 SIGNIFICANT = 0.5
 # A lesion reaches as far as it takes this share of what it takes at its narrowest.
 _SHOULDER = 0.1
+# The reference ignores this many times a lesion's length.
+_WITH_SHOULDERS = 1.3
 # Two throats are two lesions if the lumen regains this share of its reference between them.
 _APART = 0.15
 # A mask's diameter is uncertain by about this many voxels.
@@ -66,7 +68,7 @@ def find_lesions(tree: MeasuredTree, least_stenosis: float, least_reference_mm: 
     diseased = np.zeros(len(tree.points), bool)
     for _ in range(2):
         reference = reference_radii(tree, diseased)
-        radii = _with_gaps(tree, reference)
+        radii = _with_hidden(tree, _with_gaps(tree, reference), reference)
         lesions = [
             lesion
             for course in tree.courses
@@ -76,7 +78,9 @@ def find_lesions(tree: MeasuredTree, least_stenosis: float, least_reference_mm: 
         if not lesions:
             break
         for lesion in lesions:
-            diseased[lesion.extent] = True
+            route, reached = tree.through(tree.branch_of[lesion.throat]), tree.from_root[lesion.extent]
+            away = np.abs(tree.from_root[route] - (reached[0] + reached[-1]) / 2)
+            diseased[route[away <= _WITH_SHOULDERS * np.ptp(reached) / 2]] = True
     return Disease(tree, radii, reference, lesions)
 
 
@@ -106,6 +110,15 @@ def _with_gaps(tree: MeasuredTree, reference: np.ndarray) -> np.ndarray:
             radii[gap[len(gap) // 2]] /= 1.001
         elif len(flanks):
             radii[near] = np.maximum(radii[near], np.median(radii[flanks]))
+    return radii
+
+
+def _with_hidden(tree: MeasuredTree, radii: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Where a branch is still inside its parent, it goes from the parent's share of the reference to its own."""
+    for branch, own in zip(tree.branches, tree.numbers, strict=True):
+        if branch.parent is not None and (first := int(_judged(tree)[own].argmax())):
+            ends = [tree.numbers[branch.parent][-1], own[first]]
+            radii[own[:first]] = reference[own[:first]] * np.linspace(*(radii / reference)[ends], first + 1)[:-1]
     return radii
 
 

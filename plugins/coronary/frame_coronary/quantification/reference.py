@@ -7,6 +7,8 @@ from frame_coronary.quantification.tree import MeasuredTree
 _KNOT_MM = 2.0
 # The usual taper, as a share of the radius a millimetre, and the lengths over which a vessel may depart from it.
 _TAPER, _SLOPE_MM, _CURVE_MM = 0.004, 3.0, 9.0
+# A vessel this long shows its own taper as well as the usual one does.
+_OWN_TAPER_MM = 15.0
 # A parent's radius to this power is about the sum of its daughters'. It counts as this many millimetres of lumen.
 _BRANCHING_POWER, _LAW_MM = 2.6, 0.6
 # Shares of the radius by which a healthy lumen lies under and over its reference.
@@ -43,12 +45,13 @@ def _fitted(along: np.ndarray, radii: np.ndarray, trust: np.ndarray, forks: np.n
 
     fit = np.maximum.accumulate(np.where(trust > 0.1 * trust.max(), values, values.min())[::-1])[::-1]
     weights, rising, negative = np.ones(len(along)), np.zeros(count - 1), np.zeros(len(forks))
+    usual, say = _TAPER, np.ptp(along) / (np.ptp(along) + _OWN_TAPER_MM)
     for round_ in range(_ROUNDS):
         after = np.exp(np.interp(forks[:, 0] + 5, along, fit))
         lawful = np.log1p(forks[:, 1] / after**_BRANCHING_POWER) / _BRANCHING_POWER
         terms = (
-            (design, values, trust * weights),
-            (slopes, -_TAPER * (rising == 0), step * _SLOPE_MM**2 * (1 + 100 * rising)),
+            (design, values, trust * weights + 1e-6),
+            (slopes, -usual * (rising == 0), step * _SLOPE_MM**2 * (1 + 100 * rising)),
             (curves, np.zeros(count - 2), np.full(count - 2, step * _CURVE_MM**4)),
             (drops, lawful * (negative == 0), _LAW_MM * (1 + 100 * negative)),
         )
@@ -57,6 +60,7 @@ def _fitted(along: np.ndarray, radii: np.ndarray, trust: np.ndarray, forks: np.n
         fit = design @ solution
         # A healthy artery never widens downstream.
         rising, negative = np.maximum(rising, slopes @ solution > 1e-4), np.maximum(negative, drops @ solution < -0.01)
+        usual = _TAPER + say * (max(-(slopes @ solution).mean(), 0) - _TAPER)
         misfit, leeway = values - fit, 1 + 2 * 0.5**round_
         weights = np.where(
             misfit < 0, 1 / (1 + (misfit / _UNDER / leeway) ** 4), 1 / (1 + (misfit / _OVER / leeway) ** 2)

@@ -17,6 +17,8 @@ from frame_coronary.quantification.voxels import Voxels
 _PROTRUSION = 0.9
 _COVER = 1.4
 _MOST_BRANCHES = 300
+# A loose piece that is shorter is a speck.
+SPECK_MM = 8.0
 NO_VESSEL = "The lumen is not shaped like a vessel tree, so it has no centreline. Is the label right?"
 
 
@@ -95,6 +97,10 @@ class Skeleton:
         reach = np.searchsorted(arc_length(self.points[chain]), max(3.0, 3 * self.radii[chain[0]]))
         return unit(self.points[chain[min(int(reach), len(chain) - 1)]] - self.points[chain[0]])
 
+    def span(self, piece: list[int]) -> float:
+        """About how far the lumen around a piece reaches."""
+        return float(np.linalg.norm(np.ptp(self.points[piece], axis=0)) + 3 * self.radii[piece].max())
+
     def length(self, nodes: list[int]) -> float:
         return float(arc_length(self.points[nodes])[-1])
 
@@ -122,7 +128,7 @@ def trace_skeleton(voxels: Voxels, shortest_mm: float) -> Skeleton:
         while not on[step := int(before[path[-1]])]:
             path.append(step)
         known = members[piece[tip]]
-        path, joint, protrudes = _attachment(skeleton, path, known, step, shortest_mm)
+        path, joint, protrudes = _attachment(skeleton, path, known, step, shortest_mm, voxels.size)
         sources = path[::2] if protrudes else path[:1]
         for ball in near.query_ball_point(points[sources], _COVER * skeleton.radii[sources] + 1.5 * voxels.size):
             covered[ball] = True
@@ -147,12 +153,12 @@ def _path_lengths(points: np.ndarray, before: np.ndarray) -> np.ndarray:
 
 
 def _attachment(
-    skeleton: Skeleton, path: list[int], known: list[int], joint: int, shortest_mm: float
+    skeleton: Skeleton, path: list[int], known: list[int], joint: int, shortest_mm: float, voxel: float
 ) -> tuple[list[int], int, bool]:
     """The path up to where it comes near the skeleton, the node there, and whether it is a branch."""
     distance, radii = cdist(skeleton.points[path], skeleton.points[known]), skeleton.radii[known]
     clearance = (distance - radii).min(axis=1)
-    arrived = np.flatnonzero((distance < 0.5 * radii).any(axis=1))
+    arrived = np.flatnonzero((distance < np.maximum(0.55 * radii, 1.8 * voxel)).any(axis=1))
     if len(arrived):
         path, joint = path[: max(arrived[0], 1)], known[distance[arrived[0]].argmin()]
     around = radii[np.linalg.norm(skeleton.points[known] - skeleton.points[joint], axis=1) <= 2 * skeleton.radii[joint]]

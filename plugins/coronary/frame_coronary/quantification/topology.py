@@ -11,15 +11,13 @@ from frame.geometry import arc_length
 from frame_coronary.quantification.branches import Branch
 from frame_coronary.quantification.gaps import bridge
 from frame_coronary.quantification.loops import awkwardness, closures_of, opened
-from frame_coronary.quantification.skeleton import NO_VESSEL, Skeleton
+from frame_coronary.quantification.skeleton import NO_VESSEL, SPECK_MM, Skeleton
 from frame_coronary.quantification.voxels import Voxels
 
 _OSTIUM_REACH_MM = 12.0
 _MOST_LOOPS = 12
 # An end's calibre is judged over this length, so that a lesion there does not hide it.
 _END_MM = 30.0
-# A loose piece that is shorter is a speck.
-_SPECK_MM = 8.0
 # What turning back at a junction, or widening after it, counts against calibre in the choice of a root.
 _AWKWARD = 0.07
 
@@ -37,6 +35,8 @@ class Topology:
 def rooted_trees(skeleton: Skeleton, voxels: Voxels, ostia: Mapping[str, np.ndarray], gap_mm: float) -> Topology:
     """A piece that is near none of the `ostia` starts at its widest end."""
     found = Topology()
+    for crumb in [nodes for nodes in skeleton.pieces() if skeleton.span(nodes) < SPECK_MM / 2]:
+        skeleton.remove(crumb)
     if not skeleton.links:
         return found
     named = _at_ostia(skeleton, ostia)
@@ -48,8 +48,7 @@ def rooted_trees(skeleton: Skeleton, voxels: Voxels, ostia: Mapping[str, np.ndar
     pieces = sorted(skeleton.pieces(), key=lambda nodes: -float((skeleton.radii[nodes] ** 2).sum()))
     for number, nodes in enumerate(pieces):
         roots = [node for node in named.values() if node in nodes]
-        span = np.linalg.norm(np.ptp(skeleton.points[nodes], axis=0)) + 3 * skeleton.radii[nodes].max()
-        if number and not roots and span < _SPECK_MM:
+        if number and not roots and skeleton.span(nodes) < SPECK_MM:
             found.specks += 1
             continue
         start = roots[0] if roots else _widest_end(skeleton, nodes, blind)
