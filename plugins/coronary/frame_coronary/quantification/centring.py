@@ -115,6 +115,8 @@ def _to_end(wall: Wall, branch: Branch) -> Branch:
     tip, areas = (count - 0.5) * ahead[1], sections.radii[:count] ** 2
     missing = np.maximum(1 - areas / areas[: max(count // 3, 1)].mean(), 0)[ahead[:count] > tip - 1.2 * radius]
     reach = max(tip - np.clip(3 * missing.sum() * ahead[1], ahead[1] / 2 + 0.02, radius), 0.05)
+    grazing = np.append(sections.rays[:count].min(axis=1) < 0.25 * radius, True).argmax()
+    reach = max(min(reach, ahead[grazing]), 0.05)
     kept = branch.along < branch.length - back
     points = np.vstack([branch.points[kept], start, start + reach * heading])
     last = np.interp(branch.length - back, branch.along, branch.radii)

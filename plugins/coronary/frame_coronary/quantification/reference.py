@@ -13,6 +13,8 @@ _OWN_TAPER_MM = 15.0
 _BRANCHING_POWER, _LAW_MM = 2.6, 0.6
 # Shares of the radius by which a healthy lumen lies under and over its reference.
 _UNDER, _OVER = 0.05, 0.12
+# Before an ostial lesion, a vessel is taken to be at most this share wider than anywhere that it is seen.
+_UNSEEN = 0.08
 _ROUNDS = 9
 
 
@@ -65,4 +67,4 @@ def _fitted(along: np.ndarray, radii: np.ndarray, trust: np.ndarray, forks: np.n
         weights = np.where(
             misfit < 0, 1 / (1 + (misfit / _UNDER / leeway) ** 4), 1 / (1 + (misfit / _OVER / leeway) ** 2)
         )
-    return np.exp(fit)
+    return np.exp(np.minimum(fit, values.max() + _UNSEEN))
