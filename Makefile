@@ -14,10 +14,10 @@ test: $(INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-# Every benchmark runs even if one misses a target.
+# Every benchmark runs even if one misses a target. `make bench BENCHMARKS=commands` runs one.
+BENCHMARKS ?= $(filter-out common package aortic_leave_one_out coronary_vmtk_worker,$(basename $(notdir $(wildcard benchmarks/*.py))))
 bench: $(INSTALLED)
-	@status=0; for name in aortic_real aortic_phantoms aortic_pipelines aortic_speed correspondence; do \
-		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+	@status=0; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 docs: $(INSTALLED)
 	$(BIN)/frame list --reference > docs/components.md
@@ -25,6 +25,10 @@ docs: $(INSTALLED)
 weights: $(INSTALLED)
 	$(BIN)/python -m frame_aortic_root.training -o build/weights
 	mv build/weights/*.safetensors plugins/aortic_root/frame_aortic_root/weights/
+	$(BIN)/python -m frame_coronary.training -o build/coronary-weights
+	mv build/coronary-weights/*.safetensors plugins/coronary/frame_coronary/weights/
+	$(BIN)/python -m frame_lymphatic.training -o build/lymphatic-weights
+	mv build/lymphatic-weights/*.safetensors plugins/lymphatic/frame_lymphatic/weights/
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Frame needs Python 3.11 or newer: make PYTHON=python3.11")'

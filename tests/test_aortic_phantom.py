@@ -66,7 +66,7 @@ def test_the_sinus_diameter_runs_from_commissure_to_opposite_sinus():
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_the_true_wall_is_where_the_images_edge_is(seed):
-    case = Chest.random(seed, aorta_hu=500).scan(Scanner(0.4, 0.4, 0.2, 0, 0, 0), np.random.default_rng(0), [64] * 3)
+    case = Chest.random(seed, aorta_hu=500).scan(Scanner(0.4, 0.4, 0.2, 0, 0, 0), np.random.default_rng(0), [50] * 3)
     points, normals, _ = case.truth.surface("root").boundary()
     inside, edge, outside = (case.image.sample(points + step * normals) for step in (-0.8, 0, 0.8))
     clean = inside - outside > 300
@@ -75,6 +75,6 @@ def test_the_true_wall_is_where_the_images_edge_is(seed):
 
 
 def test_a_seed_gives_one_patient_and_another_seed_another():
-    first, again, other = (frame.phantom("chest", seed, slice_mm=3) for seed in (2, 2, 5))
+    first, again, other = (frame.phantom("chest", seed, slice_mm=3, size_mm=[40] * 3) for seed in (2, 2, 5))
     assert first.image.digest == again.image.digest != other.image.digest
     assert first.measurements["annulus_area"] != other.measurements["annulus_area"]

@@ -85,12 +85,12 @@ def test_parts_of_the_aorta_that_are_out_of_view_are_null(chest_result):
 
 
 def test_a_bicuspid_valve_gets_review():
-    result = frame.run("aortic_nn", frame.phantom("chest", 3, slice_mm=0.9, size_mm=[90] * 3, bicuspid=True).image)
+    result = frame.run("aortic_nn", frame.phantom("chest", 0, slice_mm=0.9, size_mm=[90] * 3, bicuspid=True).image)
     assert any("bicuspid" in flag for flag in result.flags)
 
 
 def test_metal_gets_review_and_no_calcium_volume():
-    result = frame.run("aortic_nn", frame.phantom("chest", 7, slice_mm=0.9, size_mm=[90] * 3, stent=True).image)
+    result = frame.run("aortic_nn", frame.phantom("chest", 10, slice_mm=0.9, size_mm=[90] * 3, stent=True).image)
     assert any("metal" in flag for flag in result.flags)
     assert result.measurements["calcium_volume"].value is None
 

@@ -67,7 +67,10 @@ class Heatmap:
 
 @dataclass(frozen=True)
 class PlotFigure:
-    """Curves and named (x, y) `marks`, perhaps over a heatmap. `wide` gives it the page's whole width."""
+    """Curves and named (x, y) `marks`, perhaps over a heatmap.
+
+    `from_zero` starts the y axis at 0, and `wide` gives it the page's whole width.
+    """
 
     title: str
     x_label: str
@@ -76,6 +79,7 @@ class PlotFigure:
     marks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     heatmap: Heatmap | None = None
     same_scale: bool = False
+    from_zero: bool = False
     wide: bool = False
     caption: str = ""
 

@@ -12,8 +12,8 @@ from frame_aortic_root.aorta.rings import AROUND, smoothed
 from frame_aortic_root.figures import cross_section, window_for
 
 PARTS = ("ascending", "arch", "descending")
-# The arch is where the centreline is within this of its highest point, once it has come down again by half of it.
-_ARCH_MM = 20.0
+# The arch is where the centreline is within this of its highest point, if it has levelled out after rising steeply.
+_ARCH_MM, _LEVEL = 20.0, math.sin(math.radians(20))
 _SHORTEST_PART_MM = 12.0
 # The least diameter of a sound aorta, as a share of the greatest.
 _FLATTEST = 0.68
@@ -38,7 +38,8 @@ class AortaSections:
             contours.append(Contour((ring - centre) @ axes[:, :2], affine(axes, centre)))
         heights, parts = centres[:, 2], np.zeros(len(centres), int)
         top = int(heights.argmax())
-        if heights[top:].min() < heights[top] - _ARCH_MM / 2:
+        rise = tangents(centres)[:, 2]
+        if rise[top:].min() < _LEVEL < rise[: top + 1].max() / 2:
             arch = np.flatnonzero(heights > heights[top] - _ARCH_MM)
             parts[arch[0] :] += 1
             parts[arch[-1] + 1 :] += 1
