@@ -144,16 +144,19 @@ def _of_meshes(files: Mapping[str, Path], names: Mapping[int, str], unit: Length
 def read_mask(source: Any, spacing: np.ndarray | None = None) -> Image:
     mask = read_image(source, spacing)
     array = mask.array
-    if (
-        array.min() < 0
-        or array.max() > 65535
-        or (array.dtype.kind == "f" and np.abs(array - np.rint(array)).max() > 0.01)
-    ):
-        raise InputError(
-            "A mask must hold whole numbers from 0 to 65535; this looks like an image or a probability map."
-        )
-    whole = np.rint(array) if array.dtype.kind == "f" else array
-    return Image(whole.astype(np.min_scalar_type(int(whole.max())), copy=False), mask.affine)
+    # Slice by slice, since a mask saved as doubles is large and mostly empty.
+    filled = [z for z, plane in enumerate(array) if plane.any()]
+    highest = max((array[z].max() for z in filled), default=0)
+    whole = np.zeros(array.shape, np.uint8 if highest < 255.5 else np.uint16)
+    for z in filled:
+        rows = np.flatnonzero(array[z].any(axis=1))
+        values = array[z, rows].astype(np.float32)
+        if values.min() < 0 or highest > 65535 or np.abs(values - np.rint(values)).max() > 0.01:
+            raise InputError(
+                "A mask must hold whole numbers from 0 to 65535; this looks like an image or a probability map."
+            )
+        whole[z, rows] = np.rint(values)
+    return Image(whole, mask.affine)
 
 
 def mask_values(labels: Image) -> list[int]:
