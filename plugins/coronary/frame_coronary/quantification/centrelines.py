@@ -73,8 +73,12 @@ def fitted_centrelines(
 
 
 def _stays_inside(wall: Wall, limb: Limb, head: Branch, up_to_mm: float) -> bool:
-    """A confluence that is no union of tubes can lead a fit through its wall. A limb with a gap is excused."""
+    """A confluence that is no union of tubes can lead a fit through its wall, or turn a limb round"""
+    old, new = limb.outward.at(up_to_mm) - limb.outward.points[0], head.points[-1] - head.points[0]
+    if old @ new < 0 and up_to_mm > 2 * limb.outward.radii[0]:
+        return False
     before = limb.sections.rays[limb.outward.along[: len(limb.sections.rays)] <= up_to_mm]
+    # A limb with a gap is excused.
     if np.isnan(before).all(axis=1).any():
         return True
     points = head.evened().points

@@ -61,7 +61,7 @@ def _profile(disease: Disease, course: list[int], marks: Mapping[str, int], grad
     if len(forks := [tree.numbers[number][-1] for number in course[:-1]]):
         curves.append(Curve("Side branches", tree.from_root[forks], 2 * disease.radii[forks], "points"))
     named = {text: (tree.from_root[at], 2 * disease.radii[at]) for text, at in marks.items() if at in own}
-    return PlotFigure(f"{_title(disease, course)}: diameter", "mm from the ostium", "mm", curves, named)
+    return PlotFigure(f"{_title(disease, course)}: diameter", "mm from the ostium", "mm", curves, named, from_zero=True)
 
 
 def _reformations(disease: Disease, course: list[int], marks: Mapping[str, int], scan: Image) -> Iterator[PlotFigure]:

@@ -165,6 +165,9 @@ def _widens_after(tree: MeasuredTree, throat: int, radii: np.ndarray, least: flo
     onward = onward[(tree.from_root[onward] > tree.from_root[throat]) & tree.calibre.seen[onward]]
     limbs = [tree.numbers[child][tree.calibre.seen[tree.numbers[child]]] for child in tree.children[number]]
     together = np.cbrt(sum(np.percentile(radii[limb], 80) ** 3 for limb in limbs if len(limb)))
+    # Right at a fork, the lumen may already have stepped down to one daughter's size.
+    if tree.from_root[tree.numbers[number][-1]] - tree.from_root[throat] < together:
+        together = 0
     return bool(radii[throat] < (1 - 0.8 * least) * max(radii[onward].max(initial=0), together))
 
 

@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
-from frame.geometry import arc_length, interpolate, unit
+from frame.geometry import angle_between, arc_length, interpolate, unit
 from frame_coronary.quantification.branches import Branch, children_of, lineage
 
 # The usual way from the base of the heart to its apex.
 _APEX = unit([0.62, -0.58, -0.53])
 # The anterior interventricular groove ends further forward and lower than any diagonal branch.
-_DOWN_THE_FRONT = unit([-0.05, -0.72, -0.69])
+_DOWN_THE_FRONT = unit([0.2, -0.68, -0.7])
 _RIGHT_TO_LEFT_OSTIUM = unit([0.6, 0.7, 0.4])
+# In the choice of a route: the millimetres that it costs to turn by a radian, or to narrow by a factor e.
+_FORK_MM = 80.0
+# What a millimetre counts for the LAD, and against an artery in the groove if it runs along the heart's axis.
+_LONGER, _LEAVING = 0.3, 0.8
 _LONGEST_LEFT_MAIN_MM = 35.0
 _OSTIA_APART_MM = (8.0, 65.0)
 # A tree that nothing else marks as coronary must span this much, and start no wider.
@@ -50,6 +54,7 @@ class _Namer:
         self.names: dict[int, str] = {}
         self.onward: list[int | None] = [None] * len(branches)
         self.counts: Counter[str] = Counter()
+        self.preference = [self.fork_preference(number) for number in range(len(branches))]
         self.lineages = [lineage(branches, number) for number, own in enumerate(self.children) if not own]
 
     def routes(self, first: int) -> list[list[int]]:
@@ -65,15 +70,32 @@ class _Namer:
     def bulk(self, route: Sequence[int]) -> float:
         return sum(self.branches[number].length * float(self.branches[number].radii.mean()) for number in route)
 
+    def mainness(self, route: Sequence[int]) -> float:
+        """In millimetres: a main vessel takes the wider and straighter way at each fork."""
+        return _FORK_MM * sum(self.preference[number] for number in route[1:])
+
+    def fork_preference(self, number: int) -> float:
+        if (parent := self.branches[number].parent) is None:
+            return 0.0
+        calibres = {child: np.percentile(self.branches[child].radii[:60], 70) for child in self.children[parent]}
+        arriving = self.branches[parent].points[-1] - self.branches[parent].at(self.branches[parent].length - 6)
+        turns = {child: np.radians(angle_between(arriving, self.heading([child], 8))) for child in calibres}
+        return float(np.log(calibres[number] / max(calibres.values())) - turns[number] + min(turns.values()))
+
     def in_groove(self, route: Sequence[int]) -> float:
-        """High for a long, wide route that circles the base of the heart, where side branches head for the apex."""
+        """High for a long route that circles the base of the heart, where side branches head for the apex."""
         steps = np.diff(self.points(route), axis=0)
-        radii = np.concatenate([self.branches[number].radii for number in route])[1:]
-        return float(radii @ (np.linalg.norm(steps, axis=1) - 1.4 * np.maximum(steps @ _APEX, 0)))
+        around = np.linalg.norm(steps, axis=1) - _LEAVING * np.abs(steps @ _APEX)
+        return float(np.concatenate([self.branches[number].radii for number in route])[1:] @ around) + self.mainness(
+            route
+        )
 
     def down_the_front(self, route: Sequence[int]) -> float:
         points = self.points(route)
-        return float(((points - points[0]) @ _DOWN_THE_FRONT).max()) + 0.2 * self.bulk(route)
+        reach = float(((points - points[0]) @ _DOWN_THE_FRONT).max())
+        # At the left main's fork either way may be the wider and straighter.
+        past = np.cumsum([self.branches[number].length for number in route]) > _LONGEST_LEFT_MAIN_MM / 2
+        return reach + _LONGER * self.bulk(route) + self.mainness(route[int(past.argmax()) :])
 
     def best(self, first: int, score: Callable[[Sequence[int]], float]) -> list[int]:
         return max(self.routes(first), key=score)
@@ -105,28 +127,25 @@ class _Namer:
         options = [
             [known[name]] if name in known else [first for first in free if test(first)] for name, test in tests.items()
         ]
-        for left in options[0]:
-            for right in options[1]:
-                apart = self.branches[left].points[0] - self.branches[right].points[0]
-                if (
-                    _OSTIA_APART_MM[0] < np.linalg.norm(apart) < _OSTIA_APART_MM[1]
-                    and apart @ _RIGHT_TO_LEFT_OSTIUM > 0
-                ):
-                    return {"ostium_left": left, "ostium_right": right}
+        # One that runs as it should vouches for a long partner that starts where it should.
+        long = [first for first in free if self.span(first) > _LEAST_SPAN_MM]
+        partners = [[] if name in known else long for name in tests]
+        for left, right in (*product(*options), *product(options[0], partners[1]), *product(partners[0], options[1])):
+            apart = self.branches[left].points[0] - self.branches[right].points[0]
+            if _OSTIA_APART_MM[0] < np.linalg.norm(apart) < _OSTIA_APART_MM[1] and apart @ _RIGHT_TO_LEFT_OSTIUM > 0:
+                return {"ostium_left": left, "ostium_right": right}
         if known:
             return known
         # With no partner to confirm it, a tree must show more of the usual pattern.
-        for first in free:
-            span = np.linalg.norm(np.ptp(self.points(self.best(first, self.bulk)), axis=0))
-            if span > _LEAST_SPAN_MM and first in options[0] and self.forks_as_left(first):
+        for first in long:
+            if first in options[0] and self.forks_as_left(first):
                 return {"ostium_left": first}
-            if (
-                span > _LEAST_SPAN_MM
-                and first in options[1]
-                and self.rounds_the_margin(self.best(first, self.in_groove))
-            ):
+            if first in options[1] and self.rounds_the_margin(self.best(first, self.in_groove)):
                 return {"ostium_right": first}
         return {}
+
+    def span(self, first: int) -> float:
+        return float(np.linalg.norm(np.ptp(self.points(self.best(first, self.bulk)), axis=0)))
 
     def runs_as_left(self, first: int) -> bool:
         route = self.best(first, self.down_the_front)
@@ -150,8 +169,8 @@ class _Namer:
         if self.heading(front, 200)[1] > 0.35:
             return [], self.best(first, self.in_groove)
         rivals = [self.best(child, self.in_groove) for child, at in self.offshoots(front) if at < _LONGEST_LEFT_MAIN_MM]
-        rivals = [one for one in rivals if self.heading(one, 25) @ _APEX < 0.6 and self.heading(one, 25)[1] > -0.15]
-        return front, max(rivals, key=self.in_groove, default=[])
+        rivals = [one for one in rivals if self.heading(one, 40) @ _APEX < 0.6 and self.heading(one, 40)[1] > -0.15]
+        return front, max(rivals, key=self.bulk, default=[])
 
     def left(self, first: int) -> None:
         front, circumflex = self.left_routes(first)

@@ -141,7 +141,7 @@ def trace_skeleton(voxels: Voxels, shortest_mm: float) -> Skeleton:
                 raise AnatomyError(f"The lumen has over {_MOST_BRANCHES} branches, which no coronary tree does.")
     for leaf in skeleton.leaves():
         if len(skeleton.links.get(leaf, ())) == 1:
-            _trim(skeleton, leaf)
+            _trim(skeleton, leaf, central=before[leaf] == leaf)
     return skeleton
 
 
@@ -167,11 +167,14 @@ def _attachment(
     return path, joint, bool(clearance[: len(path)].max() > max(least, _PROTRUSION * around.max()))
 
 
-def _trim(skeleton: Skeleton, leaf: int) -> None:
+def _trim(skeleton: Skeleton, leaf: int, central: bool) -> None:
     """A path ends in a corner of its tube; this takes it back to where it was still in the middle."""
     nodes = skeleton.chain(leaf)
     if len(skeleton.links[nodes[-1]]) > 2 and skeleton.length(nodes) < skeleton.radii[nodes[-1]]:
-        return skeleton.remove(nodes[:-1])
+        skeleton.remove(nodes[:-1])
+        return
+    if central:
+        return
     along, widest = arc_length(skeleton.points[nodes]), np.maximum.accumulate(skeleton.radii[nodes])
     beyond = np.flatnonzero(along > 2.5 * widest)
     reach = 1.6 * widest[beyond[0] if len(beyond) else -1]
