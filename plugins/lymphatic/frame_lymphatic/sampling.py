@@ -1,8 +1,14 @@
 """Reading a stack along many short lines. The stack keeps its own type, so that a large one is never copied."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numba
 import numpy as np
 
 from frame import Image, jit
+
+_TAPS_A_THREAD = 250_000
 
 
 def profiles(
@@ -16,12 +22,15 @@ def profiles(
     origins, directions = np.broadcast_arrays(origins, directions)
     to_index, depths = np.linalg.inv(image.affine[:3, :3]).T, np.atleast_2d(depths)
     starts = origins[..., None, :] + (np.zeros((len(depths), 3)) if spread is None else spread)
-    values = _trace(
-        readable(image).array,
-        np.ascontiguousarray(image.index(starts.reshape(-1, 3)).reshape(-1, len(depths), 3)),
-        np.ascontiguousarray(directions.reshape(-1, 3) @ to_index),
-        np.ascontiguousarray(depths, float),
-    )
+    trace = partial(_trace, readable(image).array, np.ascontiguousarray(depths, float))
+    starts = np.ascontiguousarray(image.index(starts.reshape(-1, 3)).reshape(-1, len(depths), 3))
+    steps = np.ascontiguousarray(directions.reshape(-1, 3) @ to_index)
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(steps) * depths.size // _TAPS_A_THREAD)
+    if threads < 2:
+        values = trace(starts, steps)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            values = np.vstack(list(pool.map(trace, np.array_split(starts, threads), np.array_split(steps, threads))))
     return values.reshape(*origins.shape[:-1], -1)
 
 
@@ -35,7 +44,7 @@ def readable(image: Image) -> Image:
 
 
 @jit(nogil=True, fastmath={"contract", "reassoc", "arcp"})
-def _trace(volume: np.ndarray, starts: np.ndarray, steps: np.ndarray, depths: np.ndarray) -> np.ndarray:
+def _trace(volume: np.ndarray, depths: np.ndarray, starts: np.ndarray, steps: np.ndarray) -> np.ndarray:
     nz, ny, nx = volume.shape
     values = np.empty((len(starts), depths.shape[1]), np.float32)
     for line in range(len(starts)):

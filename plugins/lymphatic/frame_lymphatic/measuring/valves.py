@@ -29,9 +29,10 @@ def valve_distances(sections: Sections, image: Image) -> list[float]:
     lumen = gaussian_filter(np.nan_to_num(lumen - floor), (0.8, 1.2, 0.8), mode=("nearest", "wrap", "nearest"))
     # Each section has its own floor, as haze comes and goes; so has each place in it, as the wall's blur reaches in.
     lumen -= np.quantile(lumen, 0.2, axis=(1, 2), keepdims=True)
-    lumen -= gaussian_filter(np.quantile(lumen, 0.2, axis=0), (3, 1), mode=("wrap", "nearest"))
+    glow = gaussian_filter(np.quantile(lumen, 0.2, axis=0), (3, 1), mode=("wrap", "nearest"))
+    lumen -= glow
     low, usual = np.quantile(lumen, [0.05, 0.35])
-    bright = (lumen > usual + max(3.6 * (usual - low), 0.06 * contrast)).reshape(len(rows), -1)
+    bright = (lumen > usual + max(3.6 * (usual - low), 0.06 * contrast) + 2 * glow.clip(0)).reshape(len(rows), -1)
 
     # A leaflet crosses every stripe of the lumen's middle in some direction; a speck crosses only a few.
     crossed = np.zeros(len(rows))
@@ -40,7 +41,8 @@ def valve_distances(sections: Sections, image: Image) -> list[float]:
         counts = bright.astype(np.float32) @ (stripes[:, None] == np.arange(_STRIPES))
         crossed = np.maximum(crossed, (counts >= 3).mean(axis=1))
     distances, radius = sections.distances[rows], float(inner.mean())
-    gap = max(round(0.4 * radius / np.diff(distances).mean()), 1)
+    gap = max(round(0.7 * radius / np.diff(distances).mean()), 1)
     spanned = binary_closing(np.pad(crossed == 1, gap), np.ones(gap, bool))[gap:-gap]
     stretches = [distances[run][[0, -1]] for (run,) in find_objects(label(spanned)[0])]
-    return [float(ends.mean()) for ends in sorted(stretches, key=np.ptp, reverse=True) if np.ptp(ends) > 0.3 * radius]
+    shortest = max(0.3 * radius, 5 * image.spacing.min())
+    return [float(ends.mean()) for ends in sorted(stretches, key=np.ptp, reverse=True) if np.ptp(ends) > shortest]

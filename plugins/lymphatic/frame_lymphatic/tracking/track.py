@@ -12,8 +12,8 @@ from frame_lymphatic.tracking.overview import Overview
 STRIDE = 0.2
 """From one section to the next, in radii."""
 _LONGEST_GAP = 8
-_MOST_TRACKS = 5
-_FAINTEST = 0.12
+_MOST_STARTS, _MOST_TRACKS = 20, 5
+_FAINTEST = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,21 +63,26 @@ class Track:
 
 def find_tracks(overview: Overview) -> list[Track]:
     """The hollow things in the stack, the most wall first."""
-    starts = []
-    for seed in overview.seeds():
-        outline = Outline.circle(seed.centre, seed.direction, seed.radius).fitted(overview, 1.5)
-        if outline.strength > 0:
-            starts.append(outline.fitted(overview, 1.0).fitted(overview, 0.6))
-    starts = [one for one in starts if one.strength > _FAINTEST and one.seen > 0.5]
+    starts = [
+        Outline.circle(seed.centre, seed.direction, seed.radius).fitted(overview, 1.5) for seed in overview.seeds()
+    ]
+    starts = [one.fitted(overview, 1.0).fitted(overview, 0.6) for one in sorted(starts, key=_promise)[-_MOST_STARTS:]]
     tracks: list[Track] = []
-    for start in sorted(starts, key=lambda one: -one.strength * one.seen**2 * one.radius**0.5):
-        if len(tracks) < _MOST_TRACKS and not any(track.holds(start) and all(track.exits) for track in tracks):
-            tracks.append(_steadied(_track(start, overview), overview))
+    for start in sorted(starts, key=_promise, reverse=True):
+        known = any(track.holds(start) and all(track.exits) for track in tracks)
+        if len(tracks) < _MOST_TRACKS and start.strength > _FAINTEST and start.seen > 0.5 and not known:
+            track = _track(start, overview)
+            minor = any(track.worth < 0.3 * other.worth for other in tracks)
+            tracks.append(track if minor else _steadied(track, overview))
     tracks.sort(key=lambda track: -track.worth)
     for other in tracks[1:]:
         if other.worth > 0.25 * tracks[0].worth and (whole := _around_both(tracks[0], other, overview)):
             return [whole, *tracks]
     return tracks
+
+
+def _promise(outline: Outline) -> float:
+    return outline.strength * outline.seen**2 * outline.radius**0.5
 
 
 def _around_both(best: Track, other: Track, overview: Overview) -> Track | None:

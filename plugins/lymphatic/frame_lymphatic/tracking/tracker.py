@@ -21,7 +21,7 @@ from frame_lymphatic.tracking.overview import Overview
 from frame_lymphatic.tracking.track import STRIDE, Track, find_tracks
 
 _FEWEST_ROWS, _MOST_ROWS = 12, 600
-_FAINTEST = 0.3
+_FAINTEST = 0.15
 NO_VESSEL = "No vessel was found: nothing in the stack is a hollow tube with a bright wall."
 
 
