@@ -48,9 +48,10 @@ class Bifurcations:
 
     def reference_surfaces(self, circular: bool) -> Mesh:
         """An open tube from each parent into each daughter: the fitted ellipses, at the healthy size."""
-        points, faces, junctions, names = [], [], [], []
+        points: list[np.ndarray] = []
+        faces, junctions, names = [], [], []
         for junction, tube, rings in self._tubes(circular):
-            faces.append(tube_faces(len(rings), RAYS) + sum(map(len, points)))
+            faces.append(tube_faces(len(rings), RAYS) + sum(len(own) for own in points))
             points.append(rings.reshape(-1, 3))
             junctions.append(np.full(len(faces[-1]), junction))
             names.append(np.full(len(faces[-1]), tube.daughter.number))

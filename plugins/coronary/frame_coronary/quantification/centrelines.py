@@ -36,7 +36,7 @@ def first_centrelines(
     branches = relaxed(trees.branches, size)
     for _ in range(2):
         branches = centred(wall, branches, resolution, settled=False)
-    return replace(trees, branches=with_ends(wall, branches))
+    return replace(trees, branches=with_ends(wall, branches, trees.contacts))
 
 
 def _measure_ends(wall: Wall, skeleton: Skeleton) -> None:
@@ -73,7 +73,7 @@ def fitted_centrelines(
 
 
 def _stays_inside(wall: Wall, limb: Limb, head: Branch, up_to_mm: float) -> bool:
-    """A confluence that is no union of tubes can lead a fit through its wall, or turn a limb round"""
+    """A confluence that is no union of tubes can lead a fit through its wall, or turn a limb round."""
     old, new = limb.outward.at(up_to_mm) - limb.outward.points[0], head.points[-1] - head.points[0]
     if old @ new < 0 and up_to_mm > 2 * limb.outward.radii[0]:
         return False

@@ -12,6 +12,7 @@ from frame_coronary.quantification.wall import Sections, Wall
 
 _SNAP_MM = 0.6
 _FIXED = 1e6
+_STRIDES = 6
 
 
 def cross_sections(wall: Wall, branches: Sequence[Branch]) -> Sections:
@@ -84,40 +85,45 @@ def _moved(
     return moved
 
 
-def with_ends(wall: Wall, branches: Sequence[Branch]) -> list[Branch]:
-    """Each root and tip at the face of a flat end, or at the centre of a round one."""
-    ended = []
-    for branch, children in zip(branches, children_of(branches), strict=True):
-        if branch.parent is None:
-            branch = _to_end(wall, branch.reversed()).reversed()
-        ended.append(branch if children else _to_end(wall, branch))
-    return ended
+def with_ends(wall: Wall, branches: Sequence[Branch], contacts: Sequence[np.ndarray]) -> list[Branch]:
+    """Each root and tip at the face of a flat end, or at the centre of a round one. Those at `contacts` stay."""
+
+    def ended(branch: Branch) -> Branch:
+        cut = any(np.linalg.norm(branch.points[-1] - at) < 3 * branch.radii[-1] + 2 for at in contacts)
+        return branch if cut else _to_end(wall, branch, _STRIDES)
+
+    rooted = [ended(branch.reversed()).reversed() if branch.parent is None else branch for branch in branches]
+    return [branch if children else ended(branch) for branch, children in zip(rooted, children_of(rooted), strict=True)]
 
 
-def _to_end(wall: Wall, branch: Branch) -> Branch:
+def _to_end(wall: Wall, branch: Branch, strides: int) -> Branch:
     radius = float(branch.radii[branch.along > branch.length - 2 * branch.radii[-1] - 1].max())
     back = min(radius, branch.length / 3)
     start = branch.at(branch.length - back)
-    heading = unit(start - branch.at(branch.length - back - max(1.5 * radius, 1.0)))
+    heading = unit(branch.at(branch.length - back / 2) - branch.at(branch.length - back - max(radius, 1.0)))
     if not heading.any():
         return branch
     ahead = np.linspace(0, 6 * radius + 1, 48)
     frames = np.broadcast_to(basis(heading), (len(ahead), 3, 3))
     sections = wall.sections(start + np.outer(ahead, heading), frames, np.full(len(ahead), 2 * radius + 0.5))
     count = int(np.append(sections.closed, False).argmin())
-    if count < 2 or count == len(ahead):
+    if count < 2:
         return branch
-    # If the last section is whole and off to one side, the lumen only bends out of the way.
-    aside = np.linalg.norm(sections.centroids[count - 1] - sections.centres[count - 1])
-    if aside > 0.7 * radius and sections.radii[count - 1] > 0.9 * sections.radii[0]:
-        return branch
+
+    def carried(points: np.ndarray) -> Branch:
+        kept, last = branch.along < branch.length - back, np.interp(branch.length - back, branch.along, branch.radii)
+        radii = np.append(branch.radii[kept], np.full(len(points) + 1, last))
+        return replace(branch, points=np.vstack([branch.points[kept], start, points]), radii=radii).evened()
+
+    # While the lumen runs on at full width it may bend, so the line follows it a stride and looks again.
+    stride = int(np.searchsorted(ahead, back + 0.7 * radius))
+    beyond = int(np.searchsorted(ahead, back + 1.4 * radius))
+    if strides and beyond < count and sections.radii[beyond] > 0.85 * sections.radii[0]:
+        return _to_end(wall, carried(sections.centroids[[stride // 2, stride]]), strides - 1)
+
     # A round end holds as much as a flat one that is a third of its radius shorter.
     tip, areas = (count - 0.5) * ahead[1], sections.radii[:count] ** 2
     missing = np.maximum(1 - areas / areas[: max(count // 3, 1)].mean(), 0)[ahead[:count] > tip - 1.2 * radius]
-    reach = max(tip - np.clip(3 * missing.sum() * ahead[1], ahead[1] / 2 + 0.02, radius), 0.05)
-    grazing = np.append(sections.rays[:count].min(axis=1) < 0.25 * radius, True).argmax()
-    reach = max(min(reach, ahead[grazing]), 0.05)
-    kept = branch.along < branch.length - back
-    points = np.vstack([branch.points[kept], start, start + reach * heading])
-    last = np.interp(branch.length - back, branch.along, branch.radii)
-    return replace(branch, points=points, radii=np.append(branch.radii[kept], [last, last])).evened()
+    reach = tip - np.clip(3 * missing.sum() * ahead[1], ahead[1] / 2 + 0.02, radius)
+    grazing = np.append(sections.rays[: count - 1].min(axis=1) < 0.25 * radius, True).argmax()
+    return carried(start + max(min(reach, ahead[grazing]), 0.05) * heading[None])

@@ -36,7 +36,8 @@ def flow_surface(wall: Wall, tree: MeasuredTree) -> tuple[Mesh, list[Opening]]:
     """The cell array `boundary` is 0 on the wall, and counts the openings from 1, inlets first."""
     if tree.calibre.gap.any():
         raise NoFlowSurface("the lumen has a gap")
-    cutter, openings = _Cutter(wall.vertices, wall.faces), []
+    cutter = _Cutter(wall.vertices, wall.faces)
+    openings: list[Opening] = []
     for kind, numbers, way in (("inlet", tree.roots, 1), ("outlet", tree.tips, -1)):
         for number in numbers:
             own = tree.numbers[number][::way]

@@ -58,8 +58,8 @@ class Disease:
     def medina(self, junction: int) -> str:
         """1 for a stenosis of half or more in the main vessel before, the main vessel after, and a side branch."""
         tree, onward = self.tree, self.tree.names.onward[junction]
-        limbs = [[junction], [onward], [child for child in tree.children[junction] if child != onward]]
-        near = [np.concatenate([_beside(tree, junction, number or 0) for number in limb]) for limb in limbs]
+        limbs = [[junction], [onward or 0], [child for child in tree.children[junction] if child != onward]]
+        near = [np.concatenate([_beside(tree, junction, number) for number in limb]) for limb in limbs]
         return ",".join(str(int(self.worst(points[_judged(tree)[points]]) >= SIGNIFICANT)) for points in near)
 
 
@@ -117,8 +117,8 @@ def _with_hidden(tree: MeasuredTree, radii: np.ndarray, reference: np.ndarray) -
     """Where a branch is still inside its parent, it goes from the parent's share of the reference to its own."""
     for branch, own in zip(tree.branches, tree.numbers, strict=True):
         if branch.parent is not None and (first := int(_judged(tree)[own].argmax())):
-            ends = [tree.numbers[branch.parent][-1], own[first]]
-            radii[own[:first]] = reference[own[:first]] * np.linspace(*(radii / reference)[ends], first + 1)[:-1]
+            before, after = (radii[at] / reference[at] for at in (tree.numbers[branch.parent][-1], own[first]))
+            radii[own[:first]] = reference[own[:first]] * np.linspace(before, after, first, endpoint=False)
     return radii
 
 
@@ -140,7 +140,7 @@ def _lesions_on(
     for at in throats:
         ends = []
         for way in (np.arange(at, -1, -1), np.arange(at, len(route))):
-            inside = np.append(stenosis[way] > max(_SHOULDER * stenosis[at], 0.04), False).argmin()
+            inside = int(np.append(stenosis[way] > max(_SHOULDER * stenosis[at], 0.04), False).argmin())
             rival = np.flatnonzero((stenosis[way[:inside]] > stenosis[at]) | np.isin(way[:inside], throats))
             rival = rival[rival > 0]
             ends.append(way[stenosis[way[: rival[0]]].argmin()] if len(rival) else way[min(inside, len(way) - 1)])

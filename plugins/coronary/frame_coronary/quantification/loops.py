@@ -17,7 +17,8 @@ _BLIND = 1.0
 
 def closures_of(skeleton: Skeleton, voxels: Voxels, most: int) -> list[tuple[int, int]]:
     """Ends that are none: the lumen runs straight on to a part of the skeleton that is far away along it."""
-    nodes, pairs = np.array(list(skeleton.links)), []
+    nodes = np.array(list(skeleton.links))
+    pairs: list[tuple[int, int]] = []
     for leaf in skeleton.leaves():
         if len(pairs) > most:
             break
