@@ -57,7 +57,12 @@ class Patient:
         return self.grooves.chambers["aorta"]
 
     def tree(self, rng: np.random.Generator) -> Tree:
-        return heart_tree(self.grooves, self.necks, self.apex, rng)
+        """Grown again if its circumflex soon runs into another artery."""
+        for _ in range(4):
+            tree = heart_tree(self.grooves, self.necks, self.apex, rng)
+            if tree.branches[2].along[-1] > 30:
+                break
+        return tree
 
     def background(self, grid: np.ndarray, shape: np.ndarray) -> Image:
         canvas = np.full(shape[::-1], AIR, np.float32)

@@ -41,6 +41,8 @@ def ascending_aorta(coarse: Image, heart: np.ndarray) -> np.ndarray:
         )
 
     best = max(stacks, key=merit)
+    # Below the junction, smaller circles fit single sinuses.
+    best = best[np.argmax(best[:, 3] >= 0.88 * np.median(best[:, 3])) :]
     return np.column_stack([coarse.position(best[:, :3]), best[:, 3] * voxel])
 
 

@@ -14,10 +14,10 @@ from scipy.spatial import cKDTree
 from frame import AnatomyError, Context, LevelSet, Model, ShapeConstraint
 from frame.geometry import arc_length, interpolate, touching_voxels, transform, unit
 from frame_coronary.root import OSTIA
-from frame_coronary.segmentation.skeleton import Routes, leaps, pieces_of
+from frame_coronary.segmentation.skeleton import Routes, leaps, pieces_of, widest_allowed
 from frame_coronary.segmentation.vessel_trees import AORTA
 
-_SOFT_TISSUE_HU = 40.0
+_SOFT_TISSUE_HU, _DENSEST = 40.0, 1.4
 _WIDEST_MM, _GAP_MM = 3.4, 4.0
 _HEADING_MM = 8.0
 
@@ -36,7 +36,7 @@ class KissingVessels(ShapeConstraint):
 
     kinds = ("level_set",)
 
-    darker_than: float = Field(0.6, ge=0, le=1, description="A share of the enhancement of an artery as wide.")
+    darker_than: float = Field(0.66, ge=0, le=1, description="A share of the enhancement of an artery as wide.")
     backward_degrees: float = Field(130, gt=90, le=180, description="A limb that turns back farther has merged.")
 
     def plausible(self, model: Model, context: Context) -> Model:
@@ -64,28 +64,34 @@ class KissingVessels(ShapeConstraint):
         first, second = np.r_[first, start], np.r_[second, end]
         routes = Routes.of(points, first, second, slowness, sources)
         limbs = list(routes.branches(routes.steps * inside.enhancement.clip(0.1, 1) ** 2, 1.2 * depth + 1, 0.5))
-        kept = routes.reached & _competition(inside, *self._sorted(limbs, inside))
+        kept = routes.reached & _competition(inside, *self._sorted(limbs, inside, context.image.coarsest_mm))
         joined = kept[first] & kept[second]
         piece = pieces_of(len(points), first[joined], second[joined])
         return model.with_structures({"lumen": lumen.restricted(index[kept & np.isin(piece, piece[sources])])})
 
-    def _sorted(self, limbs: list[tuple[np.ndarray, int | None]], inside: _Voxels) -> tuple[np.ndarray, np.ndarray]:
+    def _sorted(
+        self, limbs: list[tuple[np.ndarray, int | None]], inside: _Voxels, voxel_mm: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The voxels on the axes of arteries, and on those of other vessels."""
         # Blur dims a thin artery, by about this much.
-        fullness = inside.enhancement / (1 - np.exp(-((inside.depth / 0.75) ** 2))).clip(min=0.5)
+        fullness = inside.enhancement / (1 - np.exp(-((inside.depth / (0.35 + voxel_mm)) ** 2))).clip(min=0.45)
         merging = self._merging(limbs, inside.points)
         arterial = np.zeros(len(inside.points), bool)
         for number, (own, parent) in enumerate(limbs):
             if parent is not None:
                 trunk = limbs[parent][0]
-                fork = trunk[np.linalg.norm(inside.points[trunk] - inside.points[own[0]], axis=1).argmin()]
+                place = np.linalg.norm(inside.points[trunk] - inside.points[own[0]], axis=1).argmin()
+                fork = trunk[place]
                 if number in merging or not arterial[fork]:
                     continue
             # It is an artery as far as the evidence for that adds up, and so also through a dark narrowing.
             votes = np.where(fullness[own] > self.darker_than, 1.0, -1.0)
             if parent is not None:
                 votes *= np.linalg.norm(inside.points[own] - inside.points[fork], axis=1) > inside.depth[fork] + 0.5
-            votes[median_filter(inside.depth[own], 3) > _WIDEST_MM] = -20
+            depth = median_filter(inside.depth[own], 3)
+            feeding = np.inf if parent is None else 0.5 + 1.2 * inside.depth[trunk[: place + 1][-40:]].max()
+            votes[depth > widest_allowed(depth, 50).clip(max=feeding)] = -3
+            votes[(depth > _WIDEST_MM) | (inside.enhancement[own] > _DENSEST)] = -3
             totals = np.cumsum(votes)
             arterial[own[: totals.argmax() + 1]] |= totals.max() > 2
         axes = np.concatenate([own for own, _ in limbs] or [np.zeros(0, int)])

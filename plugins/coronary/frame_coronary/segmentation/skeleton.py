@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import cKDTree
@@ -19,6 +20,12 @@ Veto = Callable[[np.ndarray, int | None], int | None]
 def pieces_of(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The number of each voxel's connected piece, given the pairs that touch."""
     return connected_components(coo_array((np.ones(len(first)), (first, second)), (count, count)), False)[1]
+
+
+def widest_allowed(radii: np.ndarray, window: int) -> np.ndarray:
+    """An artery tapers: it is not much wider than it has been over any `window` of its points upstream."""
+    recent = maximum_filter1d(np.r_[np.full(window, radii[:window].max()), radii], window, origin=(window - 1) // 2)
+    return 0.3 + 1.3 * np.minimum.accumulate(recent[window:])
 
 
 def leaps(points: np.ndarray, piece: np.ndarray, gap_mm: float) -> np.ndarray:

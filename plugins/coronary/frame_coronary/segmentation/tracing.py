@@ -94,6 +94,13 @@ def _first_wrong_turn(path: Path, parent: Path | None, gap_mm: float) -> int | N
     wrong = np.flatnonzero((turns < _DOUBLING_BACK) & (along < along[-1] - 2)).tolist()
     if wrong:
         wrong = [wrong[0] + int(turns[wrong[0] : wrong[0] + 6].argmin()) + 1]
+    if parent:
+        # The network sees through a narrow origin. A fainter vessel that starts with a gap lies only near the artery.
+        beyond, origin = path.heat[along > along[0] + _HEADING_MM], along < along[0] + _HEADING_MM
+        strength = np.median(beyond) / np.quantile(parent.heat, 0.75) if len(beyond) else 0
+        least = path.heat[origin].min()
+        if least < _EVEN / 2 or (least < _EVEN and strength < 0.75):
+            wrong.append(int(path.heat[origin].argmin()) + 1)
     seen = np.flatnonzero(path.heat > _EVEN)
     for last, first in pairwise(seen):
         if (path.heat[last + 1 : first + 1] > _EVEN).all() or along[last] < _HEADING_MM / 2:

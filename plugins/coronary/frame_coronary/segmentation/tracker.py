@@ -6,7 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import Field
 
-from frame import AnatomyError, Boundary, BoundaryDetector, Context, Initialiser, LevelSet, Model, Offsets, Weights
+from frame import (
+    AnatomyError,
+    Boundary,
+    BoundaryDetector,
+    Context,
+    Image,
+    Initialiser,
+    LevelSet,
+    Model,
+    Offsets,
+    Weights,
+)
 from frame_coronary.root import OSTIA, find_root, warm_up_root
 from frame_coronary.segmentation.origin import Origin
 from frame_coronary.segmentation.tracing import Path, trace
@@ -16,6 +27,9 @@ _FINDER, _WALL, _ARTERIES = "coronary_finder", "coronary_wall", "coronary arteri
 # From the middle of the annulus, in LPS mm: a box that holds a large heart.
 _HEART_BOX = np.array([[-68, -88, -108], [118, 78, 52]])
 _WORTH_A_FLAG_MM = 3.0
+# Sections of a branch, of which the first lie in its parent.
+_LEAST_SECTIONS = 16
+_NONE = "No coronary artery could be followed from the aortic root."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +49,25 @@ class Arteries:
     def read_again(self, context: Context) -> "Arteries":
         return replace(self, tubes=_read([tube.points for tube in self.tubes], self.paths, self.origin, context))
 
+    def without_veins(self, image: Image) -> "Arteries":
+        """Each cut where it stops looking like an artery, with the branches that leave it farther on."""
+        kept: dict[int, tuple[Path, Tube]] = {}
+        for number, (path, tube) in enumerate(zip(self.paths, self.tubes, strict=True)):
+            widest = np.inf
+            if path.parent is not None:
+                if path.parent not in kept:
+                    continue
+                trunk = kept[path.parent][1]
+                apart = np.linalg.norm(trunk.points - tube.points[0], axis=1)
+                if apart.min() > 1:
+                    continue
+                widest = 0.2 + 1.2 * trunk.radii[max(apart.argmin() - 40, 0) : apart.argmin() + 20].max()
+                path = replace(path, parent=list(kept).index(path.parent))
+            if (end := tube.arterial_length(image, self.origin.blood_hu, widest)) >= _LEAST_SECTIONS:
+                last = np.linalg.norm(path.points - tube.points[end - 1], axis=1).argmin() + 1
+                kept[number] = replace(path, points=path.points[:last], heat=path.heat[:last]), tube.up_to(end)
+        return replace(self, paths=[path for path, _ in kept.values()], tubes=[tube for _, tube in kept.values()])
+
     def distance(self, points: np.ndarray) -> np.ndarray:
         """The lumen ends at the aorta's wall."""
         distances = tube_distance(self.tubes, points, self.least_radius)
@@ -50,7 +83,7 @@ class CoronaryTracker(Initialiser):
     kinds = ("level_set",)
     needs = (_FINDER, _WALL)
 
-    voxel_mm: float = Field(0.3, ge=0.15, le=1, description="Of the level set. No lumen is under 1.5 of them wide.")
+    voxel_mm: float = Field(0.3, ge=0.15, le=1, description="Of the level set. No lumen is under 1.7 of them wide.")
     gap_mm: float = Field(5.0, ge=0, le=15, description="The longest gap in an artery that is bridged.")
     least_branch_mm: float = Field(2.5, gt=0, le=100, description="A branch needs the evidence of so long a clear one.")
 
@@ -79,17 +112,20 @@ class CoronaryTracker(Initialiser):
         expected = {name: (root.ostia[name], 9 - 5 * root.confidence[name]) for name in OSTIA}
         expected |= {name: (at, 2.5) for name, at in context.landmarks.items() if name in OSTIA}
         paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
-        if not paths:
-            raise AnatomyError("No coronary artery could be followed from the aortic root.")
-        for path in paths:
+        first = Arteries(
+            origin, paths, _read([path.points for path in paths], paths, origin, context), 0.87 * self.voxel_mm
+        )
+        arteries = first.read_again(context).without_veins(image)
+        if not arteries.paths:
+            raise AnatomyError(_NONE)
+        for path in arteries.paths:
             length, (x, y, z) = path.longest_gap
             if length > _WORTH_A_FLAG_MM:
                 context.flag(
                     f"A gap of {length:.0f} mm was bridged at ({x:.0f}, {y:.0f}, {z:.0f}). It may be an artefact or "
                     "an occlusion, and what lies beyond may be another vessel."
                 )
-        tubes = _read([path.points for path in paths], paths, origin, context)
-        return Arteries(origin, paths, tubes, 0.75 * self.voxel_mm).read_again(context)
+        return arteries
 
 
 class CoronaryWall(BoundaryDetector):
@@ -119,5 +155,5 @@ def _read(axes: Sequence[np.ndarray], paths: Sequence[Path], origin: Origin, con
         if path.parent is not None:
             trunk, points = tubes[path.parent].points, tubes[-1].points
             shift = trunk[np.linalg.norm(trunk - points[0], axis=1).argmin()] - points[0]
-            points[:4] += shift * np.linspace(1, 0.25, 4)[: len(points), None]
+            points[:8] += shift * np.linspace(1, 0.125, 8)[: len(points), None]
     return tubes

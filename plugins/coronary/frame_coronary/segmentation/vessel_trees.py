@@ -17,11 +17,14 @@ from frame_coronary.segmentation.skeleton import leaps, pieces_of
 AORTA = "aorta by Hough circles"
 _COARSE_MM, _FINE_MM, _SOFT_TISSUE_HU = 1.6, 0.6, 40.0
 # From the lowest round section of the aorta, in LPS mm: a box that holds a large heart.
-_HEART_BOX = np.array([[-60, -75, -125], [125, 85, 25]])
+_HEART_BOX = np.array([[-60, -80, -135], [135, 90, 22]])
 # No artery is as wide as a ball of this radius, so what holds one is a chamber or a great vessel.
 _POOL_MM = 4.2
-_RAY_MM, _DARKER, _ENCLOSED = np.array([1.2, 1.9, 2.6, 3.3, 4.0]), 0.6, 0.75
-_LEAST_TREE_MM, _GAP_MM = 15.0, 2.5
+# Enhanced muscle stays below this. Noise, as a share of the blood's enhancement, above which the scan is smoothed.
+_MUSCLE_HU, _NOISY = 125.0, 0.12
+_MOST_ML, _CLEAR_HU = 15.0, 250.0
+_RAY_MM, _DARKER, _ENCLOSED = np.array([1.2, 1.9, 2.7, 3.6, 4.6]), 0.6, 0.75
+_LEAST_TREE_MM, _GAP_MM, _OPEN = 15.0, 2.5, 0.2
 _AROUND = np.indices((3, 3, 3)).reshape(3, -1).T - 1
 
 
@@ -32,6 +35,17 @@ class Aorta:
     distance: Image
     centre: np.ndarray
     blood_hu: float
+
+    def openness(self, points: np.ndarray, image: Image) -> np.ndarray:
+        """Near 1 for a point beside the aorta with no wall between them, as at an ostium."""
+        height, openness = self.distance.sample(points, fill=99), np.zeros(len(points))
+        near = np.flatnonzero(height < 9)
+        cores = self.distance.position(np.argwhere(self.distance.array < -_POOL_MM)[:, ::-1])
+        inward = cores[cKDTree(cores).query(points[near])[1]] - points[near]
+        if len(near):
+            darkest = image.sample(points[near] + np.linspace(0, 1, 25)[:, None, None] * inward, 0).min(axis=0)
+            openness[near] = (darkest / self.blood_hu).clip(max=0.85) - 0.04 * np.abs(height[near] - 1)
+        return openness
 
 
 class VesselTrees(Initialiser):
@@ -67,10 +81,17 @@ class VesselTrees(Initialiser):
         )
         fine.array[:] = (fine.array - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU)
         aorta = context.cache[AORTA] = _root(fine, circles, blood)
-        index = self._tubes(fine)
+        if fine.around(circles[0, :3], 6).array.std() > _NOISY:
+            ndimage.gaussian_filter(fine.array, 0.9, output=fine.array, truncate=2)
+        index = self._tubes(fine, (_MUSCLE_HU - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU))
         points = fine.position(index)
         kept = _nearest(Image(heart, coarse.affine), points)
         points, ostia = _trees(index[kept], points[kept], aorta, context)
+
+        if len(points) * _FINE_MM**3 > 1000 * _MOST_ML:
+            raise AnatomyError("The arteries cannot be told from what is around them. Try the pipeline coronary.")
+        if blood < _CLEAR_HU:
+            context.flag(f"The contrast is weak for this method ({blood:.0f} HU), so the lumen may leak. Check it.")
 
         voxels = cKDTree(points)
         lumen = LevelSet.from_function(
@@ -78,13 +99,13 @@ class VesselTrees(Initialiser):
         )
         return Model({"lumen": lumen}, ostia)
 
-    def _tubes(self, fine: Image) -> np.ndarray:
+    def _tubes(self, fine: Image, muscle: float) -> np.ndarray:
         """The voxels whose response is over 90 % of their neighbourhood's median."""
         # Clipping keeps the borders of lung, fat and calcium from outshining the arteries.
         response = vesselness(fine.array.clip(-0.1, 1.2), _FINE_MM, self.scales_mm, contrast=0.12)
         response[[0, -1]], response[:, [0, -1]], response[..., [0, -1]] = 0, 0, 0
         flat = np.flatnonzero(response > self.least_vesselness)
-        low, high = self.window
+        low, high = max(self.window[0], muscle), self.window[1]
         values, flattened = fine.array.ravel()[flat], response.ravel()
         flattened[flat] *= (1 + np.tanh(12 * (values - low))) * (1 - np.tanh(3 * (values - high))) / 4
         flat = flat[flattened[flat] > self.least_vesselness]
@@ -105,10 +126,8 @@ def _around_heart(image: Image) -> Image:
     low, high = image.corners.min(axis=0), image.corners.max(axis=0)
     if (high - low).min() < 30 or (high - low).max() > 2500:
         raise AnatomyError("The scan is too small or too large to show a heart. Check its voxel size.")
-    middle = (low + high) / 2
-    return _resampled(
-        image, np.maximum(low, middle - [130, 130, 400]), np.minimum(high, middle + [130, 130, 400]), _COARSE_MM
-    )
+    middle, reach = (low + high) / 2, np.array([130, 130, 400])
+    return _resampled(image, np.maximum(low, middle - reach), np.minimum(high, middle + reach), _COARSE_MM)
 
 
 def _nearest(field: Image, points: np.ndarray) -> np.ndarray:
@@ -127,10 +146,10 @@ def _enclosed(values: np.ndarray, flat: np.ndarray) -> np.ndarray:
 
 def _root(fine: Image, circles: np.ndarray, blood_hu: float) -> Aorta:
     """The sinuses are not round, so the aorta is followed down from its circles as a pool of blood."""
-    box = fine.around(circles[0, :3] + np.array([[-32, -32, -42], [42, 36, 22]]), 0)
+    box = fine.around(circles[0, :3] + np.array([[-32, -34, -46], [48, 38, 22]]), 0)
     smooth = ndimage.uniform_filter(box.array, 3)[::2, ::2, ::2]
     grid, voxel = box.affine @ affine(2.0), 2 * _FINE_MM
-    cores = ndimage.distance_transform_edt(np.abs(smooth - 1.1) < 0.42) * voxel > _POOL_MM
+    cores = ndimage.distance_transform_edt(np.abs(smooth - 1.1) < 0.4) * voxel > _POOL_MM
     labels = Image(ndimage.label(cores)[0], grid)
     own = _nearest(labels, circles[:4, :3])
     if not own.any():
@@ -148,19 +167,18 @@ def _trees(
     points, piece = points[large], piece[large]
     # The filter fades at a bifurcation or a narrowing, so pieces that nearly touch are one tree.
     piece = pieces_of(len(index), *piece[leaps(points, piece, _GAP_MM)])[piece]
-    height, sizes = aorta.distance.sample(points, fill=99), np.bincount(piece)
+    sizes, openness = np.bincount(piece), aorta.openness(points, context.image)
     across, back, up = (points - aorta.centre).T
     leftward = back + 0.5 * across > 0
     kept, ostia = np.zeros(len(points), bool), {}
     for name, side in (("ostium_left", leftward), ("ostium_right", ~leftward)):
-        near = side & (height < 4) & (up > -32) & (up < 15)
+        merit = np.where(side & (up > -38) & (up < 12), openness, 0)
         if name in context.landmarks:
-            near = np.linalg.norm(points - context.landmarks[name], axis=1) < 5
-        if near.any():
-            own = piece == piece[near][sizes[piece[near]].argmax()]
+            merit = 1 - np.linalg.norm(points - context.landmarks[name], axis=1) / 10
+        if (near := np.flatnonzero(merit > _OPEN)).size:
+            own = piece == piece[near[(np.sqrt(sizes[piece[near]]) * merit[near] ** 5).argmax()]]
             if np.ptp(points[own], axis=0).max() >= _LEAST_TREE_MM:
-                mouth = own & near & (height < height[own & near].min() + 1)
-                kept, ostia[name] = kept | own, np.median(points[mouth], axis=0)
+                kept, ostia[name] = kept | own, points[(merit * own).argmax()]
     if not ostia:
         raise AnatomyError("No coronary artery could be followed from the aorta.")
     return points[kept], ostia
