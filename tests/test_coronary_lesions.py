@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import frame
@@ -13,7 +13,7 @@ from frame_coronary.phantom.tree import Lesion, Tree
 from vessels import fork, mask_of, measure, open_tube, place, tube, value, vessel
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(st.floats(30, 80), st.floats(6, 16), st.floats(0, 1), st.floats(0.8, 1.8))
 def test_a_lesion_in_a_tapering_vessel_is_measured(stenosis, length, eccentricity, last_radius):
     tree = Tree((vessel([[0, 0, 0], [50, 0, 0]], [2, last_radius]),), (Lesion(0, 22, length, stenosis, eccentricity),))

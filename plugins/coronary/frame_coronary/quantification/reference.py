@@ -1,7 +1,9 @@
 """The size that each artery would have without disease: a steady taper, with a step down at each side branch."""
 
 import numpy as np
+from scipy.ndimage import grey_closing
 
+from frame_coronary.quantification.branches import STEP_MM
 from frame_coronary.quantification.tree import MeasuredTree
 
 _KNOT_MM = 2.0
@@ -15,7 +17,8 @@ _BRANCHING_POWER, _LAW_MM = 2.6, 0.6
 _UNDER, _OVER = 0.05, 0.12
 # Before an ostial lesion, a vessel is taken to be at most this share wider than anywhere that it is seen.
 _UNSEEN = 0.08
-_ROUNDS = 9
+_LONGEST_DIP_MM = 25.0
+_ROUNDS = 7
 
 
 def reference_radii(tree: MeasuredTree, diseased: np.ndarray | None = None) -> np.ndarray:
@@ -45,8 +48,11 @@ def _fitted(along: np.ndarray, radii: np.ndarray, trust: np.ndarray, forks: np.n
     drops = np.eye(design.shape[1])[count:]
     values, trust = np.log(radii), trust * (along[-1] - along[0]) / len(along)
 
-    fit = np.maximum.accumulate(np.where(trust > 0.1 * trust.max(), values, values.min())[::-1])[::-1]
-    weights, rising, negative = np.ones(len(along)), np.zeros(count - 1), np.zeros(len(forks))
+    # With its dips filled, a profile is a first guess. What is no dip, and has nothing wider after it, is healthy.
+    fit = grey_closing(values, int(_LONGEST_DIP_MM / STEP_MM) | 1, mode="nearest")
+    weights = _below(values - fit, 1)
+    healthy = np.minimum(weights, _below(values - np.maximum.accumulate(values[::-1])[::-1], 1))
+    rising, negative = np.zeros(count - 1), np.zeros(len(forks))
     usual, say = _TAPER, np.ptp(along) / (np.ptp(along) + _OWN_TAPER_MM)
     for round_ in range(_ROUNDS):
         after = np.exp(np.interp(forks[:, 0] + 5, along, fit))
@@ -64,7 +70,10 @@ def _fitted(along: np.ndarray, radii: np.ndarray, trust: np.ndarray, forks: np.n
         rising, negative = np.maximum(rising, slopes @ solution > 1e-4), np.maximum(negative, drops @ solution < -0.01)
         usual = _TAPER + say * (max(-(slopes @ solution).mean(), 0) - _TAPER)
         misfit, leeway = values - fit, 1 + 2 * 0.5**round_
-        weights = np.where(
-            misfit < 0, 1 / (1 + (misfit / _UNDER / leeway) ** 4), 1 / (1 + (misfit / _OVER / leeway) ** 2)
-        )
+        weights = np.maximum(_below(misfit, leeway), healthy) / (1 + (misfit / _OVER / leeway) ** 2)
     return np.exp(np.minimum(fit, values.max() + _UNSEEN))
+
+
+def _below(misfit: np.ndarray, leeway: float) -> np.ndarray:
+    """A weight that falls quickly to nothing under the fit."""
+    return 1 / (1 + (np.minimum(misfit, 0) / _UNDER / leeway) ** 4)
