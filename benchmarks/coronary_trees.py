@@ -107,7 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=50)
     parser.add_argument("--first-seed", type=int, default=50_000)
-    parser.add_argument("--vmtk-cases", type=int, default=50)
+    parser.add_argument("--vmtk-cases", type=int, default=25)
     parser.add_argument("--tube-fit", default="segments")
     options = parser.parse_args()
     tally, scores = defaultdict(list), Scores()

@@ -159,3 +159,13 @@ def test_sections_of_a_cylinder_are_exact_from_off_centre():
     assert sections.centroids[0] == pytest.approx(branch.points[10], abs=0.003)
     assert np.isnan(sections.rays[1]).all()
     assert wall.sections(centres, frames, np.full(2, 5.0), snap=0.5).closed.all()
+
+
+@pytest.mark.parametrize("stem", [0.5, 2.5])
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_left_main_too_short_to_be_a_branch_is_still_the_root(stem, marked):
+    arms = [vessel([[0, 0, 0], [35, side, 0]], [radius, 0.8], 0) for side, radius in ((20, 1.9), (-30, 1.6))]
+    tree = Tree((vessel([[-stem, 0, 0], [0, 0, 0]], 2.1), *arms))
+    result = measure(tree, landmarks={"ostium_left": tree.branches[0].points[0]} if marked else None)
+    assert np.linalg.norm(centrelines(result).points[0]) < stem + 1.5
+    assert [value(result, name) for name in ("tree_count", "bifurcation_count", "max_diameter_stenosis")] == [1, 1, 0]

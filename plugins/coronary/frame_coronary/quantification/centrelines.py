@@ -63,7 +63,8 @@ def fitted_centrelines(
             limbs = limbs_of(wall, branches, parent, circularity)
             others = [branch for number, branch in enumerate(branches) if number not in (parent, *children)]
             heads = fit(limbs, others)
-            if all(_stays_inside(wall, limb, *head) for limb, head in zip(limbs, heads, strict=True)):
+            free = [branches[parent].parent is None, *(not children_of(branches)[child] for child in children)]
+            if all(_is_sound(wall, limb, *head, ends) for limb, head, ends in zip(limbs, heads, free, strict=True)):
                 for limb, head in zip(limbs, heads, strict=True):
                     branches[limb.number] = limb.replaced(branches, *head)
             if np.linalg.norm(branches[parent].points[-1] - before) < 0.4 * branches[parent].radii[-1]:
@@ -72,10 +73,10 @@ def fitted_centrelines(
     return replace(trees, branches=centred(wall, trees.branches, resolution, settled=True))
 
 
-def _stays_inside(wall: Wall, limb: Limb, head: Branch, up_to_mm: float) -> bool:
+def _is_sound(wall: Wall, limb: Limb, head: Branch, up_to_mm: float, ends_free: bool) -> bool:
     """A confluence that is no union of tubes can lead a fit through its wall, or turn a limb round."""
     old, new = limb.outward.at(up_to_mm) - limb.outward.points[0], head.points[-1] - head.points[0]
-    if old @ new < 0 and up_to_mm > 2 * limb.outward.radii[0]:
+    if old @ new < 0.1 * old @ old and (ends_free or up_to_mm > 2 * limb.outward.radii[0]):
         return False
     before = limb.sections.rays[limb.outward.along[: len(limb.sections.rays)] <= up_to_mm]
     # A limb with a gap is excused.

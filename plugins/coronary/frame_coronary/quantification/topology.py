@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from frame import AnatomyError
-from frame.geometry import arc_length
+from frame.geometry import arc_length, unit
 from frame_coronary.quantification.branches import Branch
 from frame_coronary.quantification.gaps import bridge
 from frame_coronary.quantification.loops import awkwardness, closures_of, opened
@@ -16,6 +16,8 @@ from frame_coronary.quantification.voxels import Voxels
 
 _OSTIUM_REACH_MM = 12.0
 _MOST_LOOPS = 12
+# A V has arms under about 140 degrees apart, and one of them is this much wider than the widest end.
+_BENT, _WIDER_THAN_ENDS = 0.35, 1.3
 # An end's calibre is judged over this length, so that a lesion there does not hide it.
 _END_MM = 30.0
 # What turning back at a junction, or widening after it, counts against calibre in the choice of a root.
@@ -65,10 +67,11 @@ def rooted_trees(skeleton: Skeleton, voxels: Voxels, ostia: Mapping[str, np.ndar
         if not roots:
             whole = list(skeleton.reached_from(start))
             roots = [start if len(skeleton.links[start]) == 1 else _widest_end(skeleton, whole, blind)]
+            roots = [_apex_or_end(skeleton, whole, roots[0])]
         for root in roots:
             first_number = len(found.branches)
             found.roots |= {name: first_number for name, node in named.items() if node == root}
-            for chain, parent in skeleton.chains_from(root):
+            for chain, parent in skeleton.chains_from(_with_stem(skeleton, root)):
                 own = None if parent is None else first_number + parent
                 found.branches.append(Branch(skeleton.points[chain], skeleton.radii[chain], own))
     return found
@@ -100,3 +103,31 @@ def _widest_end(skeleton: Skeleton, nodes: list[int], blind: set[int]) -> int:
     calibres = {leaf: calibre(leaf) for leaf in [leaf for leaf in ends if leaf not in blind] or ends}
     likely = sorted(calibres, key=lambda leaf: -calibres[leaf])[:5]
     return max(likely, key=lambda leaf: calibres[leaf] - _AWKWARD * awkwardness(skeleton, leaf))
+
+
+def _backwards(skeleton: Skeleton, node: int) -> np.ndarray:
+    """Against the mean way that its chains leave a node. It is short where they leave in opposite directions."""
+    return -np.mean([skeleton.heading(skeleton.chain(node, other)) for other in skeleton.links[node]], axis=0)
+
+
+def _apex_or_end(skeleton: Skeleton, nodes: list[int], end: int) -> int:
+    """A left main too short to be a branch leaves a V, whose point is far wider than any end."""
+    apex = nodes[int(skeleton.radii[nodes].argmax())]
+    if len(skeleton.links[apex]) < 2 or np.linalg.norm(_backwards(skeleton, apex)) < _BENT:
+        return end
+    # An end near it is more likely an ostium with a lesion.
+    if skeleton.length(skeleton.path(end, apex)) < _END_MM:
+        return end
+    arms = [np.median(skeleton.radii[skeleton.chain(apex, other)[:18]]) for other in skeleton.links[apex]]
+    widest_end = np.percentile(skeleton.radii[skeleton.chain(end)[:18]], 75)
+    return apex if max(arms) > _WIDER_THAN_ENDS * widest_end else end
+
+
+def _with_stem(skeleton: Skeleton, root: int) -> int:
+    """A root at the point of a V gets a short stem, so that its arms are one tree."""
+    if len(skeleton.links[root]) < 2 or np.linalg.norm(backwards := _backwards(skeleton, root)) < _BENT / 2:
+        return root
+    skeleton.points = np.vstack([skeleton.points, skeleton.points[root] + 0.5 * skeleton.radii[root] * unit(backwards)])
+    skeleton.radii = np.append(skeleton.radii, skeleton.radii[root])
+    skeleton.join(len(skeleton.radii) - 1, root)
+    return len(skeleton.radii) - 1
