@@ -56,6 +56,8 @@ def main() -> None:
                 "wall": true["wall_thickness_mean"] / voxel / 1e3,
                 "valves": found["valve_count"] == true["valve_count"],
             }
+            doubt = result.measurements["wall_thickness_mean"].uncertainty
+            own["covered"] = abs(found["wall_thickness_mean"] - true["wall_thickness_mean"]) <= doubt
             if found["valve_count"] and true["valve_count"]:
                 own["valve"] = abs(found["valve_position"] - true["valve_position"]) / true["outer_diameter_mean"]
             cases[name].append(own)
@@ -99,6 +101,7 @@ def judge(scores: Scores, name: str, tables: dict[str, np.ndarray], cases: list[
         scores.note("wall thickness: phantoms within 5 %", (errors <= 5).sum())
         scores.note(f"wall thickness: worst of {(~thin).sum()} walls of 4 voxels or more", errors[~thin].max(), "%")
         scores.note(f"wall thickness: worst of {thin.sum()} thinner walls", errors[thin].max(), "%")
+        scores.note("wall thickness: within its stated uncertainty", sum(case["covered"] for case in cases))
         scores.note("inner diameter: worst error", max(case["inner_diameter_mean"] for case in cases), "%")
         scores.note("valves counted rightly", sum(case["valves"] for case in cases))
         valves = [case["valve"] for case in cases if "valve" in case]

@@ -75,13 +75,14 @@ def test_palmers_pipelines(pipeline, voxels):
     assert values(found, "inner_diameter_mean", "outer_diameter_mean") == pytest.approx([32, 42], abs=voxels)
 
 
-@pytest.mark.parametrize("content", ["zeros", "noise", "debris", "ball", "rod", "sheet"])
+@pytest.mark.parametrize("content", ["zeros", "noise", "debris", "ball", "capsule", "rod", "sheet"])
 def test_what_is_no_vessel_is_refused(content):
     image = {
         "zeros": lambda: frame.Image(np.zeros((8, 30, 30), np.uint8), affine(1e-3)),
         "noise": lambda: drawn(lambda x, y, z: 0 * x),
         "debris": lambda: frame.phantom("confocal", 3, empty=True, **SMALL).image,
         "ball": lambda: drawn(lambda x, y, z: np.sqrt(x**2 + y**2 + z**2)),
+        "capsule": lambda: drawn(lambda x, y, z: np.hypot(np.hypot(y, z), (abs(x) - 25).clip(0)), 8, 12, (18, 36, 90)),
         "rod": lambda: drawn(cylinder, -1, 14),
         "sheet": lambda: drawn(lambda x, y, z: z + 0.2 * x + 18),
     }[content]()

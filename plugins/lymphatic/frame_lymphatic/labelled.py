@@ -82,7 +82,7 @@ def _course_in(mask: Image, slices: Slices) -> Course:
     side = max(float(np.cbrt(mask.spacing.prod() * array.size / 1e6)), mask.spacing.min())
     coarse = binned(Image(array, mask.affine), side)
     share = gaussian_filter(coarse.array, side / coarse.spacing[::-1], mode="nearest")
-    return find_course(Image(share * (1 - share), coarse.affine))
+    return find_course(Image(share * (1 - share), coarse.affine), may_be_closed=True)
 
 
 def _faces(mask: Image, slices: Slices, course: Course) -> tuple[np.ndarray, np.ndarray]:

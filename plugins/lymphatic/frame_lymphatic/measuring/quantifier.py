@@ -1,5 +1,7 @@
 """The quantifier of the lymphatic pipelines, and its checks that the walls lie on something."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import Field
 
@@ -10,9 +12,11 @@ from frame_lymphatic.measuring.sections import NO_OUTER_WALL, Sections
 from frame_lymphatic.measuring.valves import valve_distances
 from frame_lymphatic.rings import UM, interpolated, walls_of
 from frame_lymphatic.sampling import profiles
-from frame_lymphatic.tracking.tracker import stack_of
+from frame_lymphatic.tracking.tracker import stack_of, wall_edges
 
 _HEADLINE = ("inner_diameter_mean", "outer_diameter_mean", "wall_thickness_mean", "lumen_volume", "valve_position")
+# The thickness's uncertainty, as shares of what the blur adds and of the thickness, was set on phantoms.
+_DOUBT_OF_BLUR, _LEAST_DOUBT, _MOST_DOUBT = 0.25, 0.04, 0.25
 _USUAL_DIAMETERS_UM = (8, 1000)
 
 
@@ -33,6 +37,7 @@ class VesselWalls(Quantifier):
             self._check_confidence(context)
             _check_open(sections, image)
             _check_walls(sections, image, context)
+            measurements |= _with_blur(measurements, sections, image, context)
         _check_coverage(sections, context)
 
         blind = NO_OUTER_WALL if "outer" not in sections.radii else None if context.has_scan else "No stack was given."
@@ -66,6 +71,23 @@ class VesselWalls(Quantifier):
             raise AnatomyError("No vessel was found: what is hollow in the stack has no walls that can be told apart.")
         if confidence < self.review_below:
             context.flag("The detector is unsure of the walls: they are faint, blurred, or unlike those it has learnt.")
+
+
+def _with_blur(
+    measurements: dict[str, Measurement], sections: Sections, image: Image, context: Context
+) -> dict[str, Measurement]:
+    """The more the blur widens a wall, the less its own thickness shows."""
+    thickness = measurements["wall_thickness_mean"].value or 0.0
+    inner, outer = wall_edges(image, sections.axis.rings(sections.radii["outer"])[sections.rows])
+    doubt = _DOUBT_OF_BLUR * max((outer - inner) / UM - thickness, 0) + _LEAST_DOUBT * thickness
+    share = doubt / max(thickness, 1e-9)
+    if share > _MOST_DOUBT:
+        context.flag("The wall is much thinner than the microscope's blur, so its thickness and volume are uncertain.")
+    volume = measurements["wall_volume"]
+    return {
+        "wall_thickness_mean": replace(measurements["wall_thickness_mean"], uncertainty=abs(doubt)),
+        "wall_volume": replace(volume, uncertainty=abs(share * (volume.value or 0))),
+    }
 
 
 def _check_open(sections: Sections, image: Image) -> None:

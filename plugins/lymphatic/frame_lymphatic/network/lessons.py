@@ -52,9 +52,11 @@ def _example(rng: np.random.Generator, case: Marked, count: int) -> tuple[np.nda
     unit = unit_for(radius, case.image) * rng.uniform(0.85, 1.2)
     thickness = np.abs(np.einsum("rad,rad->ra", true - other, normals)).clip(0.2 * unit)
 
-    rough = rng.random() < 0.35
-    size = rng.uniform(0.2, 1) * (0.1 * radius + 2 * unit) if rough else rng.uniform(0.2, 1.8) * unit
+    rough = rng.random() < 0.25
+    size = rng.uniform(0.2, 1) * (0.1 * radius + 2 * unit) if rough else rng.uniform(0, 1.2) * unit
     shift = size * _waves(rng, count) + rough * rng.normal(0, 0.35) * thickness.mean()
+    # Were the start usually right on average, the network would read a blurred wall's thickness from it.
+    shift += unit * (rng.uniform(-3.5, 3.5) + rng.uniform(-2, 2) * (normals[..., 2] ** 2 - 0.3))
     if rough and rng.random() < 0.3:
         # A start on a leaflet, or on debris.
         bump = np.exp((np.cos(rng.integers(1, 3) * THETA + rng.uniform(0, 7)) - 1) * rng.uniform(2, 10))

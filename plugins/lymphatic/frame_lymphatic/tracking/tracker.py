@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from frame import AnatomyError, Context, Image, Initialiser, Model, Weights
+from frame import AnatomyError, Context, Image, Initialiser, Model, Weights, read_image
 from frame.geometry import arc_length
 from frame_lymphatic.rings import (
     LABELS,
@@ -21,7 +21,7 @@ from frame_lymphatic.tracking.overview import Overview
 from frame_lymphatic.tracking.track import STRIDE, Track, find_tracks
 
 _FEWEST_ROWS, _MOST_ROWS = 12, 600
-_FAINTEST = 0.15
+_FAINTEST, _LEAST_RADIUS_VOXELS = 0.15, 4.5
 NO_VESSEL = "No vessel was found: nothing in the stack is a hollow tube with a bright wall."
 
 
@@ -57,7 +57,14 @@ class VesselTracker(Initialiser):
 
 
 def stack_of(context: Context) -> Image:
-    return context.cached("readable stack", lambda: readable(context.image))
+    def convert() -> Image:
+        image = context.image
+        # The later frames of a time series come as the file has them.
+        if image.array.dtype.kind == "f" and not np.isfinite(image.array.sum()):
+            image = read_image(image)
+        return readable(image)
+
+    return context.cached("readable stack", convert)
 
 
 def course_of(context: Context) -> Course:
@@ -67,8 +74,9 @@ def course_of(context: Context) -> Course:
     return course
 
 
-def find_course(image: Image) -> Course:
-    tracks = [track for track in find_tracks(Overview.of(image)) if track.strength > _FAINTEST]
+def find_course(image: Image, may_be_closed: bool = False) -> Course:
+    smallest = _LEAST_RADIUS_VOXELS * image.spacing.min()
+    tracks = [one for one in find_tracks(Overview.of(image)) if one.strength > _FAINTEST and one.radius > smallest]
     tracks = [track for track in tracks if len(track.outlines) >= 3 and track.seen.max() > 0.55]
     if not tracks:
         raise AnatomyError(NO_VESSEL)
@@ -78,6 +86,8 @@ def find_course(image: Image) -> Course:
             "No vessel was found. The most hollow thing in the stack is closed, or too short to be told from a "
             f"closed body: {best.length / (2 * best.radius):.1f} times as long as it is wide."
         )
+    if not may_be_closed and not any(best.exits) and _is_capped(best, image, 0) and _is_capped(best, image, -1):
+        raise AnatomyError("No vessel was found. The most hollow thing in the stack is closed at both ends.")
     doubts = []
     if not all(best.exits):
         doubts.append("The vessel ends, or is lost, within the stack. Check that the walls cover what you want.")
@@ -89,6 +99,16 @@ def find_course(image: Image) -> Course:
 
 def _is_tube(track: Track) -> bool:
     return track.length > (0.3, 2.5, 4)[track.exits.count(False)] * track.radius
+
+
+def _is_capped(track: Track, image: Image, end: int) -> bool:
+    """Whether most lines along the lumen meet something about as bright as the wall, just beyond this end."""
+    last, inward = track.outlines[end], track.outlines[len(track.outlines) // 2]
+    across = profiles(image, inward.centre, inward.points - inward.centre, np.linspace(0.1, 1, 19))
+    across = np.nan_to_num(across, nan=np.fmin.reduce(across, axis=None)).mean(axis=0)
+    heading = last.radius * last.frame[:, 2] * (1 if end else -1)
+    ahead = profiles(image, last.centre + 0.25 * (last.points - last.centre), heading, np.linspace(-0.5, 3, 70))
+    return bool(np.mean(np.fmax.reduce(ahead, axis=1) > across.min() + 0.4 * np.ptp(across)) > 0.7)
 
 
 def _evenly(track: Track, image: Image) -> tuple[Axis, np.ndarray]:

@@ -8,7 +8,7 @@ from frame_lymphatic.network import detector, lessons
 from frame_lymphatic.palmer import patches
 from frame_lymphatic.training.phantoms import training_case
 
-_PHANTOMS, _STEPS = 1000, 9200
+_PHANTOMS, _STEPS = 1000, 12_900
 
 
 def main() -> None:
