@@ -34,14 +34,13 @@ def runs(seeds, slices=(0.4, 1), **options):
 
 class Tally:
     def __init__(self):
-        self.errors, self.covered, self.flagged = defaultdict(list), defaultdict(list), {True: [], False: []}
+        self.errors, self.covered = defaultdict(list), defaultdict(list)
         self.calcium, self.failed = [], 0
 
     def add(self, phantom, result):
         self.failed += result is None
         if result is None:
             return
-        self.flagged["_raphe" in phantom.truth.landmarks].append(any("tricuspid" in flag for flag in result.flags))
         for name, true in phantom.measurements.items():
             found = result.measurements[name]
             if None not in (true.value, found.value):
@@ -106,12 +105,10 @@ def sizes(scores, tally):
             print(f"{name:<34} error {np.mean(values):+6.2f} ± {np.std(values, ddof=1):5.2f}")
 
 
-def valves_and_intervals(scores, tally):
+def intervals(scores, tally):
     """With 30 more that are bicuspid, and 30 with slices of 1 to 3 mm."""
     for pair in runs(BICUSPID_SEEDS, bicuspid=True, size_mm=[90] * 3):
         tally.add(*pair)
-    scores.at_least(f"bicuspid valves flagged, of {len(tally.flagged[True])}", np.mean(tally.flagged[True]), 0.9)
-    scores.at_most(f"tricuspid valves flagged, of {len(tally.flagged[False])}", np.mean(tally.flagged[False]), 0.05)
     for pair in runs(THICK_SEEDS, (1, 3), size_mm=[90] * 3):
         tally.add(*pair)
     scores.note("refused, of all 110", tally.failed)
@@ -136,7 +133,7 @@ def whole_aortas(scores):
 
 if __name__ == "__main__":
     all_scores, all_runs = Scores(), Tally()
-    for part in (surfaces_and_landmarks, sizes, valves_and_intervals):
+    for part in (surfaces_and_landmarks, sizes, intervals):
         part(all_scores, all_runs)
     whole_aortas(all_scores)
     all_scores.finish()

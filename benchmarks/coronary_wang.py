@@ -81,7 +81,8 @@ def main() -> None:
         found = [overlap(*experiment, terms) for terms in ("global", "local", "both")]
         for terms, own, his in zip(("global", "local", "both"), found, PUBLISHED[name], strict=True):
             scores.note(f"{name}: overlap, {terms} (Wang: {his})", own)
-        print(f"{name}: his ranking {'holds' if found[0] < found[1] < found[2] else 'does not hold'}")
+        verdict = "holds" if found[0] < found[1] < found[2] else "does not hold"
+        print(f"{name}: his ranking {'cannot be judged, as all three tie' if np.ptp(found) < 0.005 else verdict}")
     for filling in (0.5, 0.75, 1.0):
         before, after, kept = np.mean([kissing(seed, filling) for seed in range(2000, 2010)], axis=0)
         scores.note(f"vein {filling:.0%} as bright: false positives before", before, "%")

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # The expected error, in the network's output voxels, at which confidence has fallen to a half.
 _HALF_CONFIDENCE_ERROR = 0.35
+# How probable a landmark must be. A hidden one reaches no result, so a hint of it is passed on.
+_PRESENT, _HINTED = 0.5, 0.1
 
 
 class CnnDetector(BoundaryDetector):
@@ -66,7 +68,11 @@ class CnnDetector(BoundaryDetector):
 
     def locate(self, pose: np.ndarray, context: Context) -> Mapping[str, Target]:
         sightings = context.cached(("cnn landmarks", pose.tobytes()), _look(pose, context).sightings)
-        return {name: Target(seen.position, seen.confidence) for name, seen in sightings.items() if seen.presence > 0.5}
+        return {
+            name: Target(seen.position, seen.confidence)
+            for name, seen in sightings.items()
+            if seen.presence > (_HINTED if name.startswith("_") else _PRESENT)
+        }
 
     def fit(self, lesson: Lesson) -> None:
         from frame.networks.augment import Jitter, View, cut_short

@@ -19,7 +19,11 @@ from frame_coronary.segmentation.vessel_trees import AORTA
 
 _SOFT_TISSUE_HU, _DENSEST = 40.0, 1.4
 _WIDEST_MM, _GAP_MM = 3.4, 4.0
-_HEADING_MM = 8.0
+# A limb this wide shows its own enhancement, which a branch would share with its parent to within this factor.
+_UNBLURRED_MM, _DROP = 1.0, 0.84
+_CONTACT_MM = 25.0
+
+Limb = tuple[np.ndarray, int | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,18 @@ class _Voxels:
     points: np.ndarray
     depth: np.ndarray
     enhancement: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Fork:
+    """A limb leaves its parent's voxel `place`, `at` so many millimetres along it. The parent heads `onward`."""
+
+    limb: int
+    parent: int
+    place: int
+    at: float
+    heading: np.ndarray
+    onward: np.ndarray
 
 
 class KissingVessels(ShapeConstraint):
@@ -63,67 +79,74 @@ class KissingVessels(ShapeConstraint):
         slowness = np.r_[2 / (ease[first] + ease[second]), np.full(len(start), 1e4)]
         first, second = np.r_[first, start], np.r_[second, end]
         routes = Routes.of(points, first, second, slowness, sources)
-        limbs = list(routes.branches(routes.steps * inside.enhancement.clip(0.1, 1) ** 2, 1.2 * depth + 1, 0.5))
+        limbs = list(routes.branches(routes.steps * inside.enhancement.clip(0.1, 1) ** 3, 1.2 * depth + 1, 0.2))
         kept = routes.reached & _competition(inside, *self._sorted(limbs, inside, context.image.coarsest_mm))
         joined = kept[first] & kept[second]
         piece = pieces_of(len(points), first[joined], second[joined])
         return model.with_structures({"lumen": lumen.restricted(index[kept & np.isin(piece, piece[sources])])})
 
-    def _sorted(
-        self, limbs: list[tuple[np.ndarray, int | None]], inside: _Voxels, voxel_mm: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _sorted(self, limbs: list[Limb], inside: _Voxels, voxel_mm: float) -> tuple[np.ndarray, np.ndarray]:
         """The voxels on the axes of arteries, and on those of other vessels."""
         # Blur dims a thin artery, by about this much.
         fullness = inside.enhancement / (1 - np.exp(-((inside.depth / (0.35 + voxel_mm)) ** 2))).clip(min=0.45)
-        merging = self._merging(limbs, inside.points)
-        arterial = np.zeros(len(inside.points), bool)
+        merging, arterial = self._merging(limbs, inside.points), np.zeros(len(inside.points), bool)
         for number, (own, parent) in enumerate(limbs):
+            depth = median_filter(inside.depth[own], 3)
+            # It is an artery as far as the evidence for that adds up, and so also through a dark narrowing.
+            votes, widest = np.where(fullness[own] > self.darker_than, 1.0, -1.0), _WIDEST_MM
             if parent is not None:
                 trunk = limbs[parent][0]
-                place = np.linalg.norm(inside.points[trunk] - inside.points[own[0]], axis=1).argmin()
-                fork = trunk[place]
-                if number in merging or not arterial[fork]:
+                trunk = trunk[: np.linalg.norm(inside.points[trunk] - inside.points[own[0]], axis=1).argmin() + 1][-40:]
+                free = (
+                    np.linalg.norm(inside.points[own] - inside.points[trunk[-1]], axis=1)
+                    > inside.depth[trunk[-1]] + 0.5
+                )
+                first = own[free & (depth > _UNBLURRED_MM)][:40]
+                darker = len(first) > 10 and np.median(fullness[first]) < _DROP * min(np.median(fullness[trunk]), 1)
+                if darker or not arterial[trunk[-1]]:
                     continue
-            # It is an artery as far as the evidence for that adds up, and so also through a dark narrowing.
-            votes = np.where(fullness[own] > self.darker_than, 1.0, -1.0)
-            if parent is not None:
-                votes *= np.linalg.norm(inside.points[own] - inside.points[fork], axis=1) > inside.depth[fork] + 0.5
-            depth = median_filter(inside.depth[own], 3)
-            feeding = np.inf if parent is None else 0.5 + 1.2 * inside.depth[trunk[: place + 1][-40:]].max()
-            votes[depth > widest_allowed(depth, 50).clip(max=feeding)] = -3
-            votes[(depth > _WIDEST_MM) | (inside.enhancement[own] > _DENSEST)] = -3
+                votes, widest = votes * free, min(widest, 0.5 + 1.3 * inside.depth[trunk].max())
+            votes[(depth > widest_allowed(depth, 50).clip(max=widest)) | (inside.enhancement[own] > _DENSEST)] = -3
+            votes[merging.get(number, len(votes)) :] = -1
             totals = np.cumsum(votes)
             arterial[own[: totals.argmax() + 1]] |= totals.max() > 2
         axes = np.concatenate([own for own, _ in limbs] or [np.zeros(0, int)])
         return axes[arterial[axes]], axes[~arterial[axes]]
 
-    def _merging(self, limbs: list[tuple[np.ndarray, int | None]], points: np.ndarray) -> set[int]:
-        """Limbs that come from upstream, and pairs that are one vessel passing by."""
-        lines = [points[own] for own, _ in limbs]
-        headings = [
-            unit(np.diff(interpolate(np.array([2, 2 + _HEADING_MM]), arc_length(line), line), axis=0))[0]
-            for line in lines
-        ]
-        long = [
-            number for number, line in enumerate(lines) if limbs[number][1] is not None and arc_length(line)[-1] > 6
-        ]
-        merging = set()
-        for number in long:
-            trunk = lines[limbs[number][1] or 0]
-            along = arc_length(trunk)
-            at = along[np.linalg.norm(trunk - lines[number][0], axis=1).argmin()]
-            forward = unit(np.diff(interpolate(at + np.array([-_HEADING_MM, 1]), along, trunk), axis=0))[0]
-            if at > _HEADING_MM and forward @ headings[number] < np.cos(np.radians(self.backward_degrees)):
-                merging.add(number)
-        for one in long:
-            for other in long:
-                gap = lines[other][0] - lines[one][0]
-                ahead = gap @ headings[other]
-                in_line = np.linalg.norm(gap - ahead * headings[other]) < 3 + 0.3 * ahead
-                reach = 25 if one in merging else 4
-                if headings[one] @ headings[other] < -0.8 and in_line and -3 < ahead < reach:
-                    merging |= {one, other}
+    def _merging(self, limbs: list[Limb], points: np.ndarray) -> dict[int, int]:
+        """Limbs that come from upstream or by which such a vessel leaves again, and the place from which they do."""
+        forks: list[_Fork] = []
+        for number, (own, parent) in enumerate(limbs):
+            if parent is not None and arc_length(points[own])[-1] > 6:
+                trunk = points[limbs[parent][0]]
+                place = int(np.linalg.norm(trunk - points[own[0]], axis=1).argmin())
+                at = arc_length(trunk)[place]
+                forks.append(
+                    _Fork(number, parent, place, at, _heading(points[own], 3, 16), _heading(trunk, at + 3, at + 16))
+                )
+        merging = {}
+        for arrival in forks:
+            forward = _heading(points[limbs[arrival.parent][0]], arrival.at - 10, arrival.at + 1)
+            if arrival.at < 8 or arrival.heading @ forward > np.cos(np.radians(self.backward_degrees)):
+                continue
+            merging[arrival.limb], whence = 0, unit(arrival.heading - (arrival.heading @ forward) * forward)
+            for fork in forks:
+                if (
+                    fork.parent == arrival.parent
+                    and -3 < fork.at - arrival.at < _CONTACT_MM
+                    and fork.heading @ forward > 0.5
+                ):
+                    # It leaves on the side that it came from, and may have been taken for the trunk.
+                    if fork.heading @ whence > fork.onward @ whence:
+                        merging[fork.limb] = 0
+                    elif fork.heading @ forward > fork.onward @ forward:
+                        merging[fork.parent] = fork.place + 1
         return merging
+
+
+def _heading(line: np.ndarray, start: float, end: float) -> np.ndarray:
+    first, last = interpolate(np.array([start, end]), arc_length(line), line)
+    return unit(last - first)
 
 
 def _smoothed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from frame.geometry import arc_length, interpolate, touching_voxels, unit
 from frame_coronary.segmentation.origin import Origin
 from frame_coronary.segmentation.skeleton import Routes, leaps, pieces_of
 
-# Levels of heat: what a path may use, and what speaks neither for nor against an artery.
-_FAINT, _EVEN = 0.03, 0.25
+# Levels of heat: what a path may use, what speaks neither for nor against an artery, and what a side branch needs.
+_FAINT, _EVEN, _CLEAR = 0.06, 0.25, 0.38
 # Heat within this distance of a path is that path's own.
 _OWN_MM = 2.4
 _LONGEST_MM = 260.0
@@ -99,7 +99,7 @@ def _first_wrong_turn(path: Path, parent: Path | None, gap_mm: float) -> int | N
         beyond, origin = path.heat[along > along[0] + _HEADING_MM], along < along[0] + _HEADING_MM
         strength = np.median(beyond) / np.quantile(parent.heat, 0.75) if len(beyond) else 0
         least = path.heat[origin].min()
-        if least < _EVEN / 2 or (least < _EVEN and strength < 0.75):
+        if least < _EVEN / 2 or np.quantile(path.heat, 0.6) < _CLEAR or (least < _EVEN and strength < 0.75):
             wrong.append(int(path.heat[origin].argmin()) + 1)
     seen = np.flatnonzero(path.heat > _EVEN)
     for last, first in pairwise(seen):
@@ -108,7 +108,8 @@ def _first_wrong_turn(path: Path, parent: Path | None, gap_mm: float) -> int | N
         length, across = along[first] - along[last], unit(path.points[first] - path.points[last])
         before, after = heading(along[last] - _HEADING_MM), heading(along[first])
         straight = min(before @ after, *((before @ across, across @ after) if length > 2.5 else (1,)))
-        if length > 1.6 * gap_mm or straight < (_IN_LINE if path.heat[last:first].min() < _EVEN / 2 else 0.2):
+        unseen = np.diff(along[last : first + 1])[path.heat[last + 1 : first + 1] < _EVEN / 2].sum()
+        if unseen > 1.4 * gap_mm or straight < (_IN_LINE if path.heat[last:first].min() < _EVEN / 2 else 0.2):
             wrong.append(first)
     return min(wrong, default=None)
 

@@ -109,6 +109,8 @@ class CoronaryTracker(Initialiser):
         origin = Origin.of(root, image)
         low, high = np.clip(root.annulus_centre + _HEART_BOX, image.corners.min(axis=0), image.corners.max(axis=0))
         heat = Finder.load(context.weights).look(image, low, high, origin.blood_hu, context.device)
+        # The coarser the scan, the less sure the network is of just where an axis lies, and the lower its peak.
+        heat.array[:] **= np.float32(np.interp(image.coarsest_mm, [0.5, 1.5], [0.8, 0.5]))
         expected = {name: (root.ostia[name], 9 - 5 * root.confidence[name]) for name in OSTIA}
         expected |= {name: (at, 2.5) for name, at in context.landmarks.items() if name in OSTIA}
         paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
