@@ -47,7 +47,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def chest():
-    return frame.phantom("chest", 0, slice_mm=0.9, size_mm=(170, 170, 140))
+    return frame.phantom("chest", 1, slice_mm=0.9, size_mm=(170, 170, 140))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -105,7 +106,7 @@ def test_a_bad_call_exits_2_and_writes_nothing(cli, tmp_path, arguments, message
 
 def test_list_and_show(cli):
     assert all(name in cli("list").out for name in ("aortic_nn", "cnn_msl", "tavi", "chest", "push"))
-    assert "spacing_mm = 10.0" in cli("show", "bspline").out
+    assert re.search(r"`spacing_mm` +\| `10.0`", cli("show", "bspline").out)
     assert "Did you mean 'bspline'" in cli("show", "bsplines").err
 
 

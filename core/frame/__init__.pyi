@@ -1,5 +1,7 @@
 from .api import measure as measure
 from .api import run as run
+from .batches.cohort import Cohort as Cohort
+from .batches.runner import batch as batch
 from .cases import Case as Case
 from .cases import Lesson as Lesson
 from .compiling import jit as jit
@@ -19,6 +21,7 @@ from .figures import SceneFigure as SceneFigure
 from .figures import StackFigure as StackFigure
 from .figures import TableFigure as TableFigure
 from .files.images import read_image as read_image
+from .files.inspection import inspect as inspect
 from .findings import Findings as Findings
 from .findings import Measurement as Measurement
 from .hooks import Entry as Entry
@@ -55,6 +58,3 @@ from .training.trainer import train as train
 from .weights import Weights as Weights
 
 __version__: str
-from .batches.cohort import Cohort as Cohort
-from .batches.runner import batch as batch
-from .files.inspection import inspect as inspect

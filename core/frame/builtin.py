@@ -20,12 +20,7 @@ _COMPONENTS = [
     ("regulariser", "bspline", "bspline:BSpline", "Multi-level B-spline free-form deformation"),
     ("regulariser", "shape_fit", "shape_fit:ShapeFit", "The shape model's most likely fit to the evidence"),
     ("regulariser", "taubin", "taubin:Taubin", "Smoothing without shrinkage"),
-    (
-        "constraint",
-        "shape_model",
-        "shape_model:ShapeModel",
-        "Shape model limits, spread by a thin-plate warp",
-    ),
+    ("constraint", "shape_model", "shape_model:ShapeModel", "Shape model limits, spread by a thin-plate warp"),
     ("constraint", "untangle", "untangle:Untangle", "Removes self-intersections"),
     ("quantifier", "volumes", "volumes:Volumes", "The volume and area of each structure"),
 ]

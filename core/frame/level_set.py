@@ -85,9 +85,9 @@ class LevelSet:
             values = values[::2] + share * (values[1::2] - values[::2])
         distances, off = values[0] * self.voxel_mm, ~there.all(axis=0) & (np.abs(values[0]) > 1)
         distances[off] = np.copysign(self._tree.query(flat[order[off]], eps=0.05)[0], distances[off])
-        flat = np.empty(len(flat))
-        flat[order] = distances
-        return flat.reshape(np.shape(points)[:-1])
+        unsorted = np.empty(len(flat))
+        unsorted[order] = distances
+        return unsorted.reshape(np.shape(points)[:-1])
 
     def moved(self, offsets: np.ndarray) -> Self:
         """In steps of about half a voxel, through which each point's offset travels with it."""

@@ -62,7 +62,7 @@ class RegionStatistics(BoundaryDetector):
         # Padding outside a CT's field of view would take a class of its own.
         values = image.thumbnail.clip(min=-1024) if self.classes > 2 else image.thumbnail
         mixture = Mixture.fit(sign * values, self.classes)
-        levels = np.linspace(*np.sort(sign * np.array([values.min(), values.max()])), 1024)
+        levels = np.linspace((sign * values).min(), (sign * values).max(), 1024)
         if self.terms == "global":
             table = 2 * mixture.posteriors(levels)[-1] - 1
         else:

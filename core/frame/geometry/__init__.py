@@ -10,6 +10,7 @@ from frame.geometry.curves import (
     rotation_minimising_frames,
     tangents,
 )
+from frame.geometry.frangi import vesselness
 from frame.geometry.intersections import intersecting_faces
 from frame.geometry.lattice import touching_voxels
 from frame.geometry.meshes import (
@@ -48,7 +49,6 @@ from frame.geometry.transforms import (
     transform,
     unit,
 )
-from frame.geometry.vesselness import vesselness
 
 __all__ = [
     "RAS_LPS",

@@ -84,7 +84,7 @@ def _triangles() -> np.ndarray:
     faces = [{edge for _, _, edge in ring} for ring in sides]
     table = np.full((256, 10, 3), -1)
     for case in range(256):
-        following = {}
+        following: dict[int, int] = {}
         for ring in sides:
             cuts = [(edge, case >> b & 1) for a, b, edge in ring if (case >> a ^ case >> b) & 1]
             following |= {edge: cuts[at - 1][0] for at, (edge, enters) in enumerate(cuts) if enters}

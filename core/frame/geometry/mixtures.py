@@ -18,7 +18,7 @@ class Mixture:
     def fit(cls, values: np.ndarray, classes: int) -> Self:
         counts, edges = np.histogram(values, 256, tuple(np.quantile(values, [0, 0.999])))
         levels, width = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
-        means = np.linspace(*np.quantile(values, [0.02, 0.98]), classes)
+        means = np.linspace(np.quantile(values, 0.02), np.quantile(values, 0.98), classes)
         if classes > 2:
             # Starting from the quantiles of what is not the lowest class parts tissue from blood.
             upper = values[values >= (means[0] + means[1]) / 2]

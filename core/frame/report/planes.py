@@ -45,7 +45,7 @@ def draw_plane(figure: PlaneFigure, result: Result, most_pixels: int) -> Drawing
         if figure.structures is None or name in figure.structures:
             surface = result.model.surface(name)
             segments = on_page(section_segments(surface.vertices, surface.faces, figure.plane))
-            in_view = segments[((segments >= 0) & (segments <= _SIDE)).all(axis=2).any(axis=1)]
+            in_view = segments[np.any(np.all((segments >= 0) & (segments <= _SIDE), axis=2), axis=1)]
             contours.append((COLOURS[number % len(COLOURS)], "".join(map(_path, in_view))))
     marks = {name: projected(point) for name, point in figure.points.items()}
     labels = [(x, y + (48 if y > _SIDE / 2 else -48), name) for name, (x, y) in marks.items()]

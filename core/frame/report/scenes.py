@@ -56,7 +56,8 @@ def still(
     pen, turned = ImageDraw.Draw(canvas, "RGBA"), {name: mesh.points @ view.T for name, mesh in meshes.items()}
     everything = np.vstack([*turned.values()] or [np.eye(3)])
     middle, size = (everything.min(axis=0) + everything.max(axis=0)) / 2, np.ptp(everything[:, :2], axis=0).max()
-    triangles, lines = [], []
+    triangles: list[tuple[float, list[float], list[int]]] = []
+    lines = []
     for name, mesh in meshes.items():
         flat = _PIXELS * (0.5 + 0.9 * (turned[name] - middle)[:, :2] * [1, -1] / size)
         lines += [(flat[line].ravel().tolist(), colours[name]) for line in mesh.lines]

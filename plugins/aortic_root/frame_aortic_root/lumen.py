@@ -35,5 +35,5 @@ def blood(image: Image, sections: RootSections) -> tuple[float, float]:
 
 def _ball(image: Image, centre: np.ndarray, radius: float) -> np.ndarray:
     box = image.around(centre, radius / image.spacing)
-    distances = np.linalg.norm(box.position(np.indices(box.shape).T) - centre, axis=-1)
+    distances = np.linalg.norm(box.position(np.indices(box.shape.tolist()).T) - centre, axis=-1)
     return box.array[distances <= max(radius, distances.min())].astype(float)

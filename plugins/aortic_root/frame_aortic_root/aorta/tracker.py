@@ -51,7 +51,7 @@ class AortaTracker(Initialiser):
             ahead = centres[-1] + self.step_mm * axes[:, 2]
             found = outlines(image, ahead[None], axes[None], shapes[-1][None], leeway_mm=2.5)
             waves, recent = found.waves[0], np.median([shape[0] for shape in shapes[-15:]])
-            met_itself = (np.linalg.norm(np.array(centres[:-15] or [[np.inf] * 3]) - ahead, axis=1) < waves[0]).any()
+            met_itself = (np.linalg.norm(np.reshape(centres[:-15], (-1, 3)) - ahead, axis=1) < waves[0]).any()
             forked = len(centres) * self.step_mm > _FORK_BEYOND_MM and waves[0] < _FORK_NARROWING * recent
             if found.in_view[0] < 0.9 or forked:
                 break

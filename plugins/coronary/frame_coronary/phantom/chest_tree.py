@@ -32,6 +32,10 @@ class Epicardium:
         heights = map_coordinates(self.distance.array, index.T[::-1], order=1, mode="nearest")
         return float(heights[0]), unit(heights[1:4] - heights[4:])
 
+    def lifted(self, point: np.ndarray, least_mm: float) -> np.ndarray:
+        height, outward = self.at(point)
+        return point + max(least_mm - height, 0) * outward
+
     def wander(self, start: np.ndarray, heading: np.ndarray, length_mm: float, rng: np.random.Generator) -> np.ndarray:
         """Points of a random course that keeps close above the surface, or now and then dips into it."""
         marks, bend = [start], rng.normal(0, 0.06)
@@ -89,9 +93,12 @@ class Grooves:
 def heart_tree(grooves: Grooves, necks: np.ndarray, apex: np.ndarray, rng: np.random.Generator) -> Tree:
     """`necks` holds, for the left and the right artery, its ostium and a point a little way out of the aorta."""
     left, right = necks[:, 0]
-    left_neck, right_neck = necks[:, 1] + rng.normal([0, 0, -0.7], 0.9, (2, 3))
+    # Unless they are lifted, the arteries can sink into the sinus below them, and have no ostium that a scan shows.
+    aorta = Epicardium(grooves.chambers["aorta"])
+    left_neck, right_neck = (aorta.lifted(neck, 3) for neck in necks[:, 1] + rng.normal([0, 0, -0.7], 0.9, (2, 3)))
     ventricles, crux = ("left ventricle", "right ventricle"), grooves.crux()
-    fork = left_neck + rng.uniform(2, 9) * unit(rng.normal(unit(left_neck - left) + 0.5 * unit(apex - left), 0.2))
+    heading = unit(rng.normal(unit(left_neck - left) + 0.5 * unit(apex - left), 0.2))
+    fork = aorta.lifted(left_neck + rng.uniform(2, 9) * heading, 5)
     descending = winding(np.vstack([left, left_neck, grooves.route([fork, apex], ventricles)]), rng)
     origin = int(np.linalg.norm(descending - fork, axis=1).argmin())
     circumflex = grooves.route([descending[origin], grooves.obtuse_margin(), crux], ("left ventricle", "left atrium"))

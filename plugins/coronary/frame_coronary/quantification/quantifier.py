@@ -38,6 +38,8 @@ _MOST_HANDLES = 500
 # The flow law is for coronary arteries, which are never wider.
 _WIDEST_MM = 9.0
 _AT_OSTIUM_MM = 8.0
+# Finer voxels only sample the scanner's blur more often.
+_SHARPEST_CT_MM = 0.4
 
 
 class Coronary(Quantifier):
@@ -170,9 +172,10 @@ class Coronary(Quantifier):
 
 def _resolution(wall: Wall, context: Context) -> float:
     """The size of the voxels that the lumen came from. A mesh alone tells only how fine its triangles are."""
-    grid = context.segmentation if isinstance(context.segmentation, Image) else context.image
-    if context.has_scan or isinstance(context.segmentation, Image):
-        return min(float(np.cbrt(grid.spacing.prod())), 1.0)
+    if isinstance(context.segmentation, Image):
+        return min(float(np.cbrt(context.segmentation.spacing.prod())), 1.0)
+    if context.has_scan:
+        return float(np.clip(np.cbrt(context.image.spacing.prod()), _SHARPEST_CT_MM, 1.0))
     edges = np.linalg.norm(np.subtract(*wall.vertices[wall.faces[:, :2].T]), axis=1)
     return float(np.clip(np.median(edges), 0.2, max(0.45, wall.mean_radius / 5)))
 

@@ -60,7 +60,8 @@ def _fitted(along: np.ndarray, radii: np.ndarray, trust: np.ndarray, forks: np.n
         terms = (
             (design, values, trust * weights + 1e-6),
             (slopes, -usual * (rising == 0), step * _SLOPE_MM**2 * (1 + 100 * rising)),
-            (curves, np.zeros(count - 2), np.full(count - 2, step * _CURVE_MM**4)),
+            # The logarithm of a cone's radius bends by this much.
+            (curves, np.full(count - 2, -(usual**2)), np.full(count - 2, step * _CURVE_MM**4)),
             (drops, lawful * (negative == 0), _LAW_MM * (1 + 100 * negative)),
         )
         normal = sum(matrix.T @ (weight[:, None] * matrix) for matrix, _, weight in terms)

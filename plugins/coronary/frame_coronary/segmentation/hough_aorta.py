@@ -13,7 +13,8 @@ _AROUND = np.exp(2j * np.pi * np.arange(36) / 36)
 
 def ascending_aorta(coarse: Image, heart: np.ndarray) -> np.ndarray:
     """Rows of (x, y, z, radius) from the bottom up, for an image with cubic voxels along L, P and S."""
-    voxel, chains = coarse.spacing[0], []
+    voxel = coarse.spacing[0]
+    chains: list[list[np.ndarray]] = []
     open_chains: list[list[np.ndarray]] = []
     for z in range(len(heart) - 1, -1, -1):
         circles, going_on = _circles(coarse.array[z], heart[z], _RADII_MM / voxel, z), []

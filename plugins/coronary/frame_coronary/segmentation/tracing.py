@@ -110,7 +110,7 @@ def _first_wrong_turn(path: Path, parent: Path | None, gap_mm: float) -> int | N
         straight = min(before @ after, *((before @ across, across @ after) if length > 2.5 else (1,)))
         unseen = np.diff(along[last : first + 1])[path.heat[last + 1 : first + 1] < _EVEN / 2].sum()
         if unseen > 1.4 * gap_mm or straight < (_IN_LINE if path.heat[last:first].min() < _EVEN / 2 else 0.2):
-            wrong.append(first)
+            wrong.append(int(first))
     return min(wrong, default=None)
 
 

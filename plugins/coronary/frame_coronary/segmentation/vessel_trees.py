@@ -76,9 +76,8 @@ class VesselTrees(Initialiser):
         require_contrast(blood)
 
         inside = coarse.position(np.argwhere(heart)[:, ::-1])
-        fine = _resampled(
-            image, *np.clip(circles[0, :3] + _HEART_BOX, inside.min(axis=0), inside.max(axis=0)), _FINE_MM
-        )
+        low, high = np.clip(circles[0, :3] + _HEART_BOX, inside.min(axis=0), inside.max(axis=0))
+        fine = _resampled(image, low, high, _FINE_MM)
         fine.array[:] = (fine.array - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU)
         aorta = context.cache[AORTA] = _root(fine, circles, blood)
         if fine.around(circles[0, :3], 6).array.std() > _NOISY:

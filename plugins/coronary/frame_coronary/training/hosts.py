@@ -54,7 +54,7 @@ class Host:
 
     def vessels(self, rng: np.random.Generator) -> Vessels:
         """One of its trees with another calibre, other sections and other disease."""
-        tree, size = self.trees[rng.integers(len(self.trees))], rng.uniform(0.7, 1.2)
+        tree, size = self.trees[int(rng.integers(len(self.trees)))], rng.uniform(0.7, 1.2)
         tree = Tree(tuple(_varied(branch, size, rng) for branch in tree.branches))
         tree = with_lesions(tree, rng, int(rng.integers(2, 12)), (20, 92), at_bifurcations=0.25)
         lesions = [replace(one, length_mm=one.length_mm * rng.uniform(0.55, 1.4)) for one in tree.lesions]

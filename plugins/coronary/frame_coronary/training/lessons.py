@@ -102,7 +102,7 @@ def _somewhere(host: Host, axes: Sequence[Branch], rng: np.random.Generator) -> 
     if rng.random() < 0.12:
         return host.background.position(rng.uniform(0.15, 0.85, 3) * host.background.shape)
     points = np.vstack([axis.points for axis in axes])
-    return (axes[rng.integers(2)].points[0] if rng.random() < 0.1 else rng.choice(points)) + rng.normal(0, 6, 3)
+    return (axes[int(rng.integers(2))].points[0] if rng.random() < 0.1 else rng.choice(points)) + rng.normal(0, 6, 3)
 
 
 @dataclass

@@ -19,7 +19,7 @@ _RECTANGLE = 10
 
 def pixel_for(radius: float, image: Image) -> float:
     """What stands for one of the thesis's pixels. His vessels' radius follows from his errors and overlaps."""
-    return max(radius / _RADIUS_IN_PIXELS, 0.3 * float(image.spacing.min()))
+    return max(radius / _RADIUS_IN_PIXELS, 0.3 * float(np.median(image.spacing)))
 
 
 class PolarHaar(Initialiser):

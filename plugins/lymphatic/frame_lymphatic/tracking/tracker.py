@@ -62,7 +62,7 @@ def stack_of(context: Context) -> Image:
         # The later frames of a time series come as the file has them.
         if image.array.dtype.kind == "f" and not np.isfinite(image.array.sum()):
             image = read_image(image)
-        return readable(image)
+        return readable(image.upright())
 
     return context.cached("readable stack", convert)
 

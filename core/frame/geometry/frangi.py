@@ -22,7 +22,7 @@ def vesselness(
     """
     from numba import config
 
-    from frame.geometry.vesselness_kernel import SLAB, one_slab
+    from frame.geometry.frangi_kernel import SLAB, one_slab
 
     steps = np.broadcast_to(np.asarray(spacing, float), 3)[::-1]
     voxels = np.ascontiguousarray(voxels, np.float32)
@@ -31,9 +31,9 @@ def vesselness(
     def filter_slab(first: int) -> None:
         for scale in scales:
             taps = [np.exp(-0.5 * (np.arange(int(3.5 * sigma + 0.5) + 1) / sigma) ** 2) for sigma in scale / steps]
-            halves = [(own / (2 * own.sum() - 1)).astype(np.float32) for own in taps]
+            along_z, along_y, along_x = ((own / (2 * own.sum() - 1)).astype(np.float32) for own in taps)
             factors = np.r_[scale / steps / np.sqrt(contrast), 0.5 / alpha**2, 0.5 / beta**2].astype(np.float32)
-            one_slab(voxels, first, *halves, factors, best)
+            one_slab(voxels, first, along_z, along_y, along_x, factors, best)
 
     # Plain threads, since numba's parallel loops take several times as long to compile.
     with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:
