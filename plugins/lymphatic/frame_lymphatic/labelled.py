@@ -67,22 +67,31 @@ def _marked(case: Case) -> Marked:
 
 
 def _course_in(mask: Image, slices: Slices) -> Course:
-    """The tracker follows the mask's rim, with each unlabelled slice a copy of the nearest labelled one."""
+    """The tracker follows the mask's rim."""
     from scipy.ndimage import gaussian_filter
 
-    array = mask.array
-    if slices:
-        axis, labelled = slices
-        every = np.arange(array.shape[axis])
-        gaps, step = np.abs(every[:, None] - labelled), np.median(np.diff(labelled))
-        # Near the stack's ends the vessel goes on, if the labels run up to there.
-        reach = np.where(np.minimum(labelled[0], every[-1] - labelled[-1]) <= step, step, step / 2)
-        array = np.take(array, labelled[gaps.argmin(axis=1)], axis)
-        np.moveaxis(array, axis, 0)[(gaps.min(axis=1) > reach) & ((every < labelled[0]) | (every > labelled[-1]))] = 0
+    array = _bridged(mask.array, *slices) if slices else mask.array
     side = max(float(np.cbrt(mask.spacing.prod() * array.size / 1e6)), mask.spacing.min())
     coarse = binned(Image(array, mask.affine), side)
     share = gaussian_filter(coarse.array, side / coarse.spacing[::-1], mode="nearest")
     return find_course(Image(share * (1 - share), coarse.affine), may_be_closed=True)
+
+
+def _bridged(mask: np.ndarray, axis: int, labelled: np.ndarray) -> np.ndarray:
+    """Fills the unlabelled slices by blending the signed distances of the two labelled ones around them."""
+    from scipy.ndimage import distance_transform_edt
+
+    planes = np.moveaxis(mask, axis, 0)
+    depths = [np.float32(distance_transform_edt(own) - distance_transform_edt(~own)) for own in planes[labelled]]
+    # Near the stack's ends the vessel goes on, if the labels run up to there.
+    step = np.median(np.diff(labelled))
+    reach = step if min(labelled[0], len(planes) - 1 - labelled[-1]) <= step else step / 2
+    bridged = np.zeros_like(planes)
+    for number in range(max(int(labelled[0] - reach), 0), min(int(labelled[-1] + reach) + 1, len(planes))):
+        below, share = divmod(np.interp(number, labelled, np.arange(len(labelled))), 1)
+        lower, upper = depths[int(below)], depths[min(int(below) + 1, len(depths) - 1)]
+        bridged[number] = lower + share * (upper - lower) > 0
+    return np.moveaxis(bridged, 0, axis)
 
 
 def _faces(mask: Image, slices: Slices, course: Course) -> tuple[np.ndarray, np.ndarray]:
