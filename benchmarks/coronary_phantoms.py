@@ -17,7 +17,7 @@ from frame.geometry import affine, fit_similarity, transform
 from frame.nn import resample
 from frame_coronary.phantom.chest import Patient, angiography
 
-FIRST_SEED, COUNT = 2000, 30
+FIRST_SEED, COUNT = 3000, 30
 MASK = DATA / "vessels" / "imagecas-0001-coronary-mask.nii.gz"
 
 

@@ -16,7 +16,7 @@ METHODS = {
     "lymphatic": ("lymphatic", {}),
 }
 TARGETS = {"lymphatic": (0.5, 2.7, 99), "mlp": (1.5, 5.4, 98)}
-SEEDS, FIRST_LARGE = range(5000, 5030), 5020
+SEEDS, FIRST_LARGE = range(7000, 7030), 7020
 COLUMNS = ("mean", "hausdorff", "area_overlap", "sensitivity", "specificity")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy import ndimage
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from frame import AnatomyError, Context, Image, Initialiser, InputError, LevelSet, Model, Weights, require_intensity
 from frame.geometry import affine, touching_voxels, unit, vesselness
@@ -25,6 +26,7 @@ _MUSCLE_HU, _NOISY = 125.0, 0.12
 _MOST_ML, _CLEAR_HU = 15.0, 250.0
 _RAY_MM, _DARKER, _ENCLOSED = np.array([1.2, 1.9, 2.7, 3.6, 4.6]), 0.6, 0.75
 _LEAST_TREE_MM, _GAP_MM, _OPEN = 15.0, 2.5, 0.2
+_FORK_MM, _FORK_HEIGHT_MM = 6.0, 22.0
 _AROUND = np.indices((3, 3, 3)).reshape(3, -1).T - 1
 
 
@@ -46,6 +48,13 @@ class Aorta:
             darkest = image.sample(points[near] + np.linspace(0, 1, 25)[:, None, None] * inward, 0).min(axis=0)
             openness[near] = (darkest / self.blood_hu).clip(max=0.85) - 0.04 * np.abs(height[near] - 1)
         return openness
+
+    def rim_at(self, point: np.ndarray) -> np.ndarray:
+        """Half a millimetre outside the blood nearest to `point`. A point that is far from the root stays."""
+        height, *around = self.distance.sample(point + np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]), fill=99)
+        if max(around) > _FORK_MM:
+            return point
+        return point - (height - 0.5) * unit(np.subtract(around[:3], around[3:]))
 
 
 class VesselTrees(Initialiser):
@@ -166,6 +175,7 @@ def _trees(
     points, piece = points[large], piece[large]
     # The filter fades at a bifurcation or a narrowing, so pieces that nearly touch are one tree.
     piece = pieces_of(len(index), *piece[leaps(points, piece, _GAP_MM)])[piece]
+    piece = pieces_of(len(index), *_forks(points, piece, aorta, context.image))[piece]
     sizes, openness = np.bincount(piece), aorta.openness(points, context.image)
     across, back, up = (points - aorta.centre).T
     leftward = back + 0.5 * across > 0
@@ -177,7 +187,24 @@ def _trees(
         if (near := np.flatnonzero(merit > _OPEN)).size:
             own = piece == piece[near[(np.sqrt(sizes[piece[near]]) * merit[near] ** 5).argmax()]]
             if np.ptp(points[own], axis=0).max() >= _LEAST_TREE_MM:
-                kept, ostia[name] = kept | own, points[(merit * own).argmax()]
+                kept, ostia[name] = kept | own, aorta.rim_at(_opening(points[own], merit[own]))
     if not ostia:
         raise AnatomyError("No coronary artery could be followed from the aorta.")
     return points[kept], ostia
+
+
+def _forks(points: np.ndarray, piece: np.ndarray, aorta: Aorta, image: Image) -> np.ndarray:
+    """Pairs of pieces near the root with only blood between them. The left main's fork is too wide for the filter."""
+    height = aorta.distance.sample(points, fill=99)
+    near = np.flatnonzero((height > 2) & (height < _FORK_HEIGHT_MM))
+    pairs = near[leaps(points[near], piece[near], _FORK_MM)]
+    start, end = points[pairs]
+    between = image.sample(start + np.linspace(0, 1, 10)[:, None, None] * (end - start), 0) / aorta.blood_hu
+    return piece[pairs[:, (np.abs(between - 1) < 0.25).all(axis=0)]]
+
+
+def _opening(points: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """Many voxels are nearly as open as the best, so noise would choose among them. This is their middle one."""
+    weights = np.maximum(merit - merit.max() + 0.25, 0)
+    points, weights = points[weights > 0], weights[weights > 0]
+    return points[(cdist(points, points) @ weights).argmin()]

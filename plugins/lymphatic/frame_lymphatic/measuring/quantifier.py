@@ -92,7 +92,8 @@ def _with_blur(
 
 def _check_open(sections: Sections, image: Image) -> None:
     """A short piece passes for a tube only if whole rings of it were imaged, and nothing closes its lumen."""
-    if sections.profile["distance"][-1] > 1.5 * sections.profile["outer_diameter"].mean():
+    length = sections.profile["distance"][-1] / sections.profile["outer_diameter"].mean()
+    if length > 1.5:
         return
     axis, (inner, outer) = sections.axis, sections.radii.values()
     lumen = profiles(
@@ -102,7 +103,8 @@ def _check_open(sections: Sections, image: Image) -> None:
     rows = (np.isfinite(lumen).mean(axis=(1, 2)) > 0.25) & np.isfinite(wall).any(axis=(1, 2))
     floor = np.nanquantile(lumen, 0.1)
     filled = np.nanquantile(lumen[rows], 0.3, axis=(1, 2)) - floor > 0.6 * (np.nanmean(wall[rows], axis=(1, 2)) - floor)
-    if filled.any() or sections.profile["share_in_stack"].max() < 0.95:
+    shares = sections.profile["share_in_stack"]
+    if filled.any() or shares.max() < 0.95 or (length < 0.5 and shares.mean() < 0.8):
         raise AnatomyError(
             "No vessel was found. What is hollow in the stack is short, and closed or only partly imaged."
         )
