@@ -41,7 +41,7 @@ def test_the_phantoms_arteries_lie_on_the_heart_and_narrow_at_each_branch():
             assert before**3 > after**3 + 0.8 * branch.radii[0] ** 3
 
 
-@pytest.mark.parametrize(("pipeline", "least"), zip(PIPELINES, (0.85, 0.65), strict=True))
+@pytest.mark.parametrize(("pipeline", "least"), [("coronary", 0.85), ("coronary_levelset", 0.65)])
 def test_a_phantom_is_segmented_and_measured(heart, pipeline, least):
     result = frame.run(pipeline, heart.image)
     assert result.model.structures["lumen"].kind == "level_set"

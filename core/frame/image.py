@@ -110,6 +110,8 @@ class Image:
     def sample(self, points: ArrayLike, fill: float = np.nan) -> np.ndarray:
         """Trilinear values at (..., 3) `points`, and `fill` beyond the image."""
         points = np.asarray(points, float)
+        if not points.size:
+            return np.empty(points.shape[:-1])
         box = self.around(points)
         index = box.index(points)
         low = np.clip(np.floor(index), 0, np.maximum(box.shape - 2, 0)).astype(int)

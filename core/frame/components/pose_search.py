@@ -1,6 +1,7 @@
 """What every pose search shares: the grid that it searches, and when it gives up."""
 
 from abc import abstractmethod
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -27,6 +28,9 @@ class PoseSearch(Initialiser):
     refuse_below: float = Field(0.5, ge=0, le=1, description="The confidence under which nothing was found.")
     review_below: float = Field(0.7, ge=0, le=1, description="The confidence under which the fit is doubtful.")
     review_above_degrees: float = Field(180, gt=0, le=180, description="The largest usual turn from the mean pose.")
+    review_mirrored: Literal["x", "y", "z"] | None = Field(
+        None, description="An axis across which the anatomy is nearly symmetric. A likelier mirror image is flagged."
+    )
 
     @abstractmethod
     def search(self, template: Template, context: Context) -> tuple[np.ndarray, float]:
@@ -40,6 +44,11 @@ class PoseSearch(Initialiser):
             pose, confidence = self._pose_through(template, given), 1.0
         elif context.has_scan:
             pose, confidence = self.search(template, context)
+            if confidence >= self.review_below and self._mirrored_confidence(template, pose, context) > confidence:
+                context.flag(
+                    f"The scan's mirror image looks more like {self.anatomy} than the scan does. Check that its "
+                    "orientation is right, or left and right are swapped."
+                )
         else:
             raise InputError(f"To place {self.anatomy}, give the scan with --image, or three of its --landmarks.")
         if confidence < self.refuse_below:
@@ -56,6 +65,17 @@ class PoseSearch(Initialiser):
                 "orientation is right, and with it the landmarks' names."
             )
         return template.instance(pose)
+
+    def _mirrored_confidence(self, template: Template, pose: np.ndarray, context: Context) -> float:
+        if self.review_mirrored is None:
+            return 0.0
+        near = context.image.around(pose[:3, 3], template.size_mm * scale_of(pose) / context.image.spacing)
+        mirror = affine([-1 if axis == self.review_mirrored else 1 for axis in "xyz"])
+        mirrored = Context(Image(near.array, mirror @ near.affine), context.weights, context.device)
+        try:
+            return self.model_copy(update={"candidates": 1}).search(template, mirrored)[1]
+        except AnatomyError:  # so small a part of a CT may hold no fat
+            return 0.0
 
     def _pose_through(self, template: Template, given: dict[str, np.ndarray]) -> np.ndarray:
         usual, points = np.array([template.mean.landmarks[name] for name in given]), np.array(list(given.values()))

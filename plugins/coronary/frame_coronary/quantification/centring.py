@@ -54,10 +54,11 @@ def relaxed(branches: Sequence[Branch], voxel: float) -> list[Branch]:
 def centred(wall: Wall, branches: Sequence[Branch], resolution: float, *, settled: bool) -> list[Branch]:
     """Once `settled`, the ends and what lies in junctions are in place, and only the rest moves."""
     sections, shared = cross_sections(wall, branches), shared_sections(branches)
-    trusted = sections.closed & ~shared & ~(free_ends(branches) & settled)
+    ends = free_ends(branches) & settled
+    trusted = sections.closed & ~shared & ~ends
     targets = np.where(trusted[:, None], sections.centroids, np.vstack([branch.points for branch in branches]))
-    weights = np.where(
-        trusted, np.nan_to_num(sections.circularity) ** 4, np.where(shared, 100.0 if settled else 0.2, 0.01)
+    weights = np.select(
+        [trusted, shared, ends], [np.nan_to_num(sections.circularity) ** 4, 100.0 if settled else 0.2, 0.1], 0.01
     )
     widened = []
     for branch, own, radii in zip(branches, split(trusted, branches), split(sections.radii, branches), strict=True):
