@@ -12,7 +12,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Every benchmark runs even if one misses a target. `make bench BENCHMARKS=commands` runs one.
 BENCHMARKS ?= $(filter-out common package aortic_leave_one_out coronary_vmtk_worker,$(basename $(notdir $(wildcard benchmarks/*.py))))
