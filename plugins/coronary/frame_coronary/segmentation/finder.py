@@ -33,11 +33,9 @@ class Finder(UNet):
     def load(weights: Weights) -> "Finder":
         return weights.load(NAME, _build)
 
-    def look(self, image: Image, low: np.ndarray, high: np.ndarray, blood_hu: float, device: str) -> Image:
-        """Near 1 on an artery's axis and falling within a millimetre or two, in the box from `low` to `high`."""
-        shape = tuple(int(side) for side in 8 * np.ceil((high - low) / VOXEL_MM / 8))
-        grid = affine(VOXEL_MM, low)
-        values = resample(image, grid, shape, "hounsfield")
+    def look(self, box: Image, blood_hu: float, device: str) -> Image:
+        """Near 1 on an artery's axis and falling within a millimetre or two, in a `box` from `box_of`."""
+        values = torch.from_numpy(box.array)
         heat, network = np.empty(values.shape, np.float32), self.to(device)
         with torch.inference_mode():
             for first in range(0, len(heat), _SLAB):
@@ -45,7 +43,12 @@ class Finder(UNet):
                 slab = squeezed(values[start : first + _SLAB + _OVERLAP], blood_hu)
                 logits = network(slab[None].to(device))[0, first - start :][:_SLAB]
                 heat[first : first + _SLAB] = logits.sigmoid_().cpu().numpy()
-        return Image(heat, grid)
+        return Image(heat, box.affine)
+
+
+def box_of(image: Image, low: np.ndarray, high: np.ndarray) -> Image:
+    shape, grid = tuple(int(side) for side in 8 * np.ceil((high - low) / VOXEL_MM / 8)), affine(VOXEL_MM, low)
+    return Image(resample(image, grid, shape, "hounsfield").numpy(), grid)
 
 
 def squeezed(values: Tensor, blood_hu: float) -> Tensor:

@@ -22,6 +22,7 @@ from frame_coronary.root import OSTIA, find_root, warm_up_root
 from frame_coronary.segmentation.origin import Origin
 from frame_coronary.segmentation.tracing import Path, trace
 from frame_coronary.segmentation.tubes import Tube, tube_distance
+from frame_coronary.segmentation.wide_tubes import wide_tubes
 
 _FINDER, _WALL, _ARTERIES = "coronary_finder", "coronary_wall", "coronary arteries"
 # From the middle of the annulus, in LPS mm: a box that holds a large heart.
@@ -103,17 +104,22 @@ class CoronaryTracker(Initialiser):
         return Model({"lumen": lumen}, arteries.ostia)
 
     def arteries(self, context: Context) -> Arteries:
-        from frame_coronary.segmentation.finder import Finder
+        from frame_coronary.segmentation.finder import Finder, box_of
 
         image, root = context.image, find_root(context)
         origin = Origin.of(root, image)
         low, high = np.clip(root.annulus_centre + _HEART_BOX, image.corners.min(axis=0), image.corners.max(axis=0))
-        heat = Finder.load(context.weights).look(image, low, high, origin.blood_hu, context.device)
+        box = box_of(image, low, high)
+        heat = Finder.load(context.weights).look(box, origin.blood_hu, context.device)
         # The coarser the scan, the less sure the network is of just where an axis lies, and the lower its peak.
         heat.array[:] **= np.float32(np.interp(image.coarsest_mm, [0.5, 1.5], [0.8, 0.5]))
         expected = {name: (root.ostia[name], 9 - 5 * root.confidence[name]) for name in OSTIA}
         expected |= {name: (at, 2.5) for name, at in context.landmarks.items() if name in OSTIA}
         paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
+        if paths:
+            index, plain = wide_tubes(box, np.vstack([path.points for path in paths]), origin)
+            np.maximum.at(heat.array, tuple(index.T), plain)
+            paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
         first = Arteries(
             origin, paths, _read([path.points for path in paths], paths, origin, context), 0.87 * self.voxel_mm
         )
