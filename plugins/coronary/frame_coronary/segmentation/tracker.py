@@ -22,6 +22,7 @@ from frame_coronary.root import OSTIA, find_root, warm_up_root
 from frame_coronary.segmentation.origin import Origin
 from frame_coronary.segmentation.tracing import Path, trace
 from frame_coronary.segmentation.tubes import Tube, tube_distance
+from frame_coronary.segmentation.veins import arterial_length
 from frame_coronary.segmentation.wide_tubes import wide_tubes
 
 _FINDER, _WALL, _ARTERIES = "coronary_finder", "coronary_wall", "coronary arteries"
@@ -54,7 +55,7 @@ class Arteries:
         """Each cut where it stops looking like an artery, with the branches that leave it farther on."""
         kept: dict[int, tuple[Path, Tube]] = {}
         for number, (path, tube) in enumerate(zip(self.paths, self.tubes, strict=True)):
-            widest = np.inf
+            upstream, widest = None, np.inf
             if path.parent is not None:
                 if path.parent not in kept:
                     continue
@@ -63,10 +64,12 @@ class Arteries:
                 if apart.min() > 1:
                     continue
                 widest = 0.2 + 1.2 * trunk.radii[max(apart.argmin() - 40, 0) : apart.argmin() + 20].max()
+                upstream = trunk.up_to(int(apart.argmin()))
                 path = replace(path, parent=list(kept).index(path.parent))
-            if (end := tube.arterial_length(image, self.origin.blood_hu, widest)) >= _LEAST_SECTIONS:
-                last = np.linalg.norm(path.points - tube.points[end - 1], axis=1).argmin() + 1
-                kept[number] = replace(path, points=path.points[:last], heat=path.heat[:last]), tube.up_to(end)
+            tube = tube.up_to(arterial_length(tube, upstream, image, self.origin.blood_hu, widest)).trimmed()
+            if len(tube.points) >= _LEAST_SECTIONS:
+                last = np.linalg.norm(path.points - tube.points[-1], axis=1).argmin() + 1
+                kept[number] = replace(path, points=path.points[:last], heat=path.heat[:last]), tube
         return replace(self, paths=[path for path, _ in kept.values()], tubes=[tube for _, tube in kept.values()])
 
     def distance(self, points: np.ndarray) -> np.ndarray:

@@ -9,14 +9,12 @@ from scipy.ndimage import gaussian_filter1d
 
 from frame import Image, jit
 from frame.geometry import resampled, rotation_minimising_frames, unit
-from frame_coronary.segmentation.skeleton import widest_allowed
 
 if TYPE_CHECKING:
     from frame_coronary.segmentation.wall_network import WallNetwork
 
-_MARGIN, _TAPER_SECTIONS = 10, 90
+_MARGIN = 10
 _TIP_MM = 0.38
-_SOFT_TISSUE_HU, _DIMMEST = 40.0, 0.62
 # Of a tube's radius: no section is flatter than about two to one.
 _MOST_OVAL = 0.33
 
@@ -58,19 +56,6 @@ class Tube:
 
     def up_to(self, end: int) -> Self:
         return replace(self, **{name: values[:end] for name, values in vars(self).items()})
-
-    def arterial_length(self, image: Image, blood_hu: float, widest: float) -> int:
-        """How many sections, from the start, are more like an artery than a vein.
-
-        A vein is darker than blur can make an artery of its size, or is wider than all that feeds it.
-        """
-        blur = 0.25 + 0.55 * image.coarsest_mm
-        expected = (blood_hu - _SOFT_TISSUE_HU) * (1 - np.exp(-0.5 * (self.radii / blur) ** 2))
-        bright = image.sample(self.points, blood_hu) - _SOFT_TISSUE_HU > _DIMMEST * expected - 10
-        votes = np.where(
-            bright & (self.radii < widest_allowed(self.radii, _TAPER_SECTIONS).clip(max=widest)), 1.0, -1.5
-        ) * np.clip(self.radii / 0.7 - 0.5, 0.02, 1)
-        return int(np.r_[0, np.cumsum(votes)].argmax())
 
 
 def tube_distance(tubes: Sequence[Tube], points: np.ndarray, least_radius: float) -> np.ndarray:

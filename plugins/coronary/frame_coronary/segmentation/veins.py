@@ -1,0 +1,56 @@
+"""Where a traced artery has become another vessel. Left in, the place would be measured as a stenosis."""
+
+import numpy as np
+from scipy.ndimage import minimum_filter1d
+
+from frame import Image
+from frame.geometry import unit
+from frame_coronary.segmentation.skeleton import widest_allowed
+from frame_coronary.segmentation.tubes import Tube
+
+_SOFT_TISSUE_HU, _DIMMEST = 40.0, 0.62
+# In sections: the stretch over which an artery must taper, that on each side of a throat, and a throat's own half.
+_TAPER, _FLANK, _THROAT = 90, 38, 5
+# A throat is this share of both flanks, or less. Past a stenosis, the lumen is no darker or wider than these shares.
+_NARROW, _DARKER, _WIDER = 0.72, 0.83, 1.15
+# The sharpest bend at a stenosis: along an artery, where a branch leaves, and where no lumen is seen at all.
+_BEND_DEGREES, _ORIGIN_DEGREES, _UNSEEN_DEGREES = 60, 95, 40
+_UNSEEN_MM = 0.15
+
+
+def arterial_length(tube: Tube, upstream: Tube | None, image: Image, blood_hu: float, widest: float) -> int:
+    """How many sections, from the start, are an artery. `upstream` is its parent as far as the branching.
+
+    A vein is darker than blur can make an artery of its size, or is wider than all that feeds it.
+    """
+    parts = [upstream, tube] if upstream else [tube]
+    points, radii = np.vstack([one.points for one in parts]), np.concatenate([one.radii for one in parts])
+    blur, first = 0.25 + 0.55 * image.coarsest_mm, len(radii) - len(tube.radii)
+    expected = (blood_hu - _SOFT_TISSUE_HU) * (1 - np.exp(-0.5 * (radii.clip(0.05) / blur) ** 2))
+    enhancement = image.sample(points, blood_hu) - _SOFT_TISSUE_HU
+    bright = (enhancement > _DIMMEST * expected - 10)[first:]
+    tapering = tube.radii < widest_allowed(tube.radii, _TAPER).clip(max=widest)
+    votes = np.where(bright & tapering, 1.0, -1.5) * np.clip(tube.radii / 0.7 - 0.5, 0.02, 1)
+    crossing = _first_crossing(points, radii, enhancement / expected, first) - first
+    return int(np.r_[0, np.cumsum(votes[:crossing])].argmax())
+
+
+def _first_crossing(points: np.ndarray, radii: np.ndarray, filling: np.ndarray, first: int) -> int:
+    """Beyond a stenosis an artery goes on as it came. Beyond the contact of two vessels it does not."""
+    for at in np.flatnonzero(radii == minimum_filter1d(radii, 2 * _THROAT + 1)):
+        if at < max(first, 2 * _THROAT) or at > len(radii) - _THROAT - 2:
+            continue
+        before, after = slice(max(at - _FLANK, 0), at - _THROAT), slice(at + _THROAT, at + _FLANK)
+        coming, going = np.quantile(radii[before], 0.75), np.quantile(radii[after], 0.75)
+        if radii[at] > _NARROW * min(coming, going):
+            continue
+        headings = unit(np.diff(points[at - 2 * _THROAT : at + 2 * _THROAT + 1 : 2], axis=0))
+        sharpest = _ORIGIN_DEGREES if first and at < first + 2 * _THROAT else _BEND_DEGREES
+        if (
+            np.median(filling[after]) < _DARKER * np.median(filling[before])
+            or (going > _WIDER * coming and at > _FLANK)
+            or (headings @ headings.T).min()
+            < np.cos(np.radians(_UNSEEN_DEGREES if radii[at] < _UNSEEN_MM else sharpest))
+        ):
+            return int(at)
+    return len(radii)
