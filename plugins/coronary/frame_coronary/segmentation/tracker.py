@@ -28,7 +28,7 @@ from frame_coronary.segmentation.wide_tubes import wide_tubes
 _FINDER, _WALL, _ARTERIES = "coronary_finder", "coronary_wall", "coronary arteries"
 # From the middle of the annulus, in LPS mm: a box that holds a large heart.
 _HEART_BOX = np.array([[-68, -88, -108], [118, 78, 52]])
-_WORTH_A_FLAG_MM = 3.0
+_WORTH_A_FLAG_MM, _MAIN_STEM_MM = 3.0, 14.0
 # Sections of a branch, of which the first lie in its parent.
 _LEAST_SECTIONS = 16
 _NONE = "No coronary artery could be followed from the aortic root."
@@ -118,11 +118,13 @@ class CoronaryTracker(Initialiser):
         heat.array[:] **= np.float32(np.interp(image.coarsest_mm, [0.5, 1.5], [0.8, 0.5]))
         expected = {name: (root.ostia[name], 9 - 5 * root.confidence[name]) for name in OSTIA}
         expected |= {name: (at, 2.5) for name, at in context.landmarks.items() if name in OSTIA}
+        known = [path.points for path in trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)]
+        for at, _ in expected.values():  # a wide left main may be doubted from its very start
+            near = heat.around(at, _MAIN_STEM_MM / heat.spacing)
+            known.append(near.position(np.argwhere(near.array > 0.4)[:, ::-1]))
+        index, plain = wide_tubes(box, np.vstack(known), origin)
+        np.maximum.at(heat.array, tuple(index.T), plain)
         paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
-        if paths:
-            index, plain = wide_tubes(box, np.vstack([path.points for path in paths]), origin)
-            np.maximum.at(heat.array, tuple(index.T), plain)
-            paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
         first = Arteries(
             origin, paths, _read([path.points for path in paths], paths, origin, context), 0.87 * self.voxel_mm
         )
