@@ -22,7 +22,7 @@ from frame_coronary.root import OSTIA, find_root, warm_up_root
 from frame_coronary.segmentation.origin import Origin
 from frame_coronary.segmentation.tracing import Path, trace
 from frame_coronary.segmentation.tubes import Tube, tube_distance
-from frame_coronary.segmentation.veins import arterial_length
+from frame_coronary.segmentation.veins import SHARP_MM, arterial_length
 from frame_coronary.segmentation.wide_tubes import wide_tubes
 
 _FINDER, _WALL, _ARTERIES = "coronary_finder", "coronary_wall", "coronary arteries"
@@ -115,16 +115,17 @@ class CoronaryTracker(Initialiser):
         box = box_of(image, low, high)
         heat = Finder.load(context.weights).look(box, origin.blood_hu, context.device)
         # The coarser the scan, the less sure the network is of just where an axis lies, and the lower its peak.
-        heat.array[:] **= np.float32(np.interp(image.coarsest_mm, [0.5, 1.5], [0.8, 0.5]))
+        heat.array[:] **= np.float32(np.interp(image.coarsest_mm, [0.5, 1.5], [0.8, 0.58]))
         expected = {name: (root.ostia[name], 9 - 5 * root.confidence[name]) for name in OSTIA}
         expected |= {name: (at, 2.5) for name, at in context.landmarks.items() if name in OSTIA}
-        known = [path.points for path in trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)]
-        for at, _ in expected.values():  # a wide left main may be doubted from its very start
-            near = heat.around(at, _MAIN_STEM_MM / heat.spacing)
-            known.append(near.position(np.argwhere(near.array > 0.4)[:, ::-1]))
-        index, plain = wide_tubes(box, np.vstack(known), origin)
-        np.maximum.at(heat.array, tuple(index.T), plain)
         paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
+        if image.coarsest_mm <= SHARP_MM:
+            # A wide left main may be doubted from its very start.
+            stems = [heat.around(at, _MAIN_STEM_MM / heat.spacing) for at, _ in expected.values()]
+            hot = [stem.position(np.argwhere(stem.array > 0.4)[:, ::-1]) for stem in stems]
+            index, plain = wide_tubes(box, np.vstack([*hot, *(path.points for path in paths)]), origin)
+            np.maximum.at(heat.array, tuple(index.T), plain)
+            paths = trace(heat, origin, expected, self.gap_mm, self.least_branch_mm)
         first = Arteries(
             origin, paths, _read([path.points for path in paths], paths, origin, context), 0.87 * self.voxel_mm
         )
