@@ -122,7 +122,9 @@ def main() -> None:
             scores.at_least("coronary: centreline wider than 1.5 mm found", 100 * mean["centreline"], 95, "%")
             scores.at_most(f"coronary: error of {len(pooled['error'])} stenoses", mean["error"], 7, "pts")
             scores.at_least(f"coronary: found of {len(pooled['severe'])} over 50 %", 100 * mean["severe"], 95, "%")
-            scores.note("coronary: invented lesions of 50 % or more, a scan", mean["invented"])
+        else:
+            scores.note(f"{pipeline}: error of {len(pooled['error'])} stenoses", mean["error"], "pts")
+        scores.note(f"{pipeline}: invented lesions of 50 % or more, a scan", mean["invented"])
     if MASK.exists() and (count == 0 or not sys.argv[1:]):
         scores.at_least("coronary: Dice on the ImageCAS tree's shape", imagecas(), 0.88)
     scores.finish()

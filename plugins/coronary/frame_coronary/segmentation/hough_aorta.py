@@ -31,15 +31,15 @@ def ascending_aorta(coarse: Image, heart: np.ndarray) -> np.ndarray:
     stacks = [np.array(chain[::-1]) for chain in chains if len(chain) >= _LEAST_SLICES]
     if not stacks:
         raise AnatomyError("No ascending aorta was found: it is not in view, or the scan has no contrast.")
-    middle = np.argwhere(heart & (coarse.array > 100))[:, ::-1].mean(axis=0) if (coarse.array[heart] > 100).any() else 0
+    blood = heart & (coarse.array > 100)
+    middle = np.argwhere(blood if blood.any() else heart)[:, ::-1].mean(axis=0)
 
     def merit(stack: np.ndarray) -> float:
-        """The descending aorta lies far back, the vena cava is narrow, and the pulmonary trunk is to the left."""
+        """The descending aorta lies far back, the vena cava is narrow, and the pulmonary trunk ends low on the left."""
         left, back, _ = (stack[:, :3].mean(axis=0) - middle) * voxel
         length, radius = min(len(stack) * voxel, 24), np.median(stack[:, 3]) * voxel
-        return float(
-            length * stack[:, 4].mean() ** 2 * min(radius, 15) ** 2 * np.exp(-max(back, 0) / 15 - max(left, -10) / 40)
-        )
+        place = -max(back, 0) / 15 - max(left, -15) / 20 + min((stack[-1, 2] - middle[2]) * voxel, 70) / 25
+        return float(length * stack[:, 4].mean() ** 2 * min(radius, 15) ** 2 * np.exp(place))
 
     best = max(stacks, key=merit)
     # Below the junction, smaller circles fit single sinuses.

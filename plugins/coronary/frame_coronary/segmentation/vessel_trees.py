@@ -18,7 +18,7 @@ from frame_coronary.segmentation.skeleton import leaps, pieces_of
 AORTA = "aorta by Hough circles"
 _COARSE_MM, _FINE_MM, _SOFT_TISSUE_HU = 1.6, 0.6, 40.0
 # From the lowest round section of the aorta, in LPS mm: a box that holds a large heart.
-_HEART_BOX = np.array([[-60, -80, -135], [135, 90, 22]])
+_HEART_BOX = np.array([[-60, -80, -135], [135, 90, 32]])
 # No artery is as wide as a ball of this radius, so what holds one is a chamber or a great vessel.
 _POOL_MM = 4.2
 # Enhanced muscle stays below this. Noise, as a share of the blood's enhancement, above which the scan is smoothed.
@@ -51,10 +51,12 @@ class Aorta:
 
     def rim_at(self, point: np.ndarray) -> np.ndarray:
         """Half a millimetre outside the blood nearest to `point`. A point that is far from the root stays."""
-        height, *around = self.distance.sample(point + np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]), fill=99)
-        if max(around) > _FORK_MM:
-            return point
-        return point - (height - 0.5) * unit(np.subtract(around[:3], around[3:]))
+        height = self.distance.sample(point, fill=99)
+        return point if height > _FORK_MM - 1 else point - (height - 0.5) * self.outward(point)
+
+    def outward(self, points: np.ndarray) -> np.ndarray:
+        ahead, behind = (self.distance.sample(points[..., None, :] + way * np.eye(3), fill=99) for way in (1, -1))
+        return unit(ahead - behind)
 
 
 class VesselTrees(Initialiser):
@@ -91,13 +93,15 @@ class VesselTrees(Initialiser):
         aorta = context.cache[AORTA] = _root(fine, circles, blood)
         if fine.around(circles[0, :3], 6).array.std() > _NOISY:
             ndimage.gaussian_filter(fine.array, 0.9, output=fine.array, truncate=2)
-        index = self._tubes(fine, (_MUSCLE_HU - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU))
+        noise = float(fine.around(circles[0, :3], 6).array.std())
+        index = self._tubes(fine, (_MUSCLE_HU - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU), noise)
         points = fine.position(index)
         kept = _nearest(Image(heart, coarse.affine), points)
         points, ostia = _trees(index[kept], points[kept], aorta, context)
 
         if len(points) * _FINE_MM**3 > 1000 * _MOST_ML:
             raise AnatomyError("The arteries cannot be told from what is around them. Try the pipeline coronary.")
+        context.flag("This method tells plaque and veins poorly from the lumen. Check each stenosis in the report.")
         if blood < _CLEAR_HU:
             context.flag(f"The contrast is weak for this method ({blood:.0f} HU), so the lumen may leak. Check it.")
 
@@ -107,7 +111,7 @@ class VesselTrees(Initialiser):
         )
         return Model({"lumen": lumen}, ostia)
 
-    def _tubes(self, fine: Image, muscle: float) -> np.ndarray:
+    def _tubes(self, fine: Image, muscle: float, noise: float) -> np.ndarray:
         """The voxels whose response is over 90 % of their neighbourhood's median."""
         # Clipping keeps the borders of lung, fat and calcium from outshining the arteries.
         response = vesselness(fine.array.clip(-0.1, 1.2), _FINE_MM, self.scales_mm, contrast=0.12)
@@ -119,7 +123,7 @@ class VesselTrees(Initialiser):
         flat = flat[flattened[flat] > self.least_vesselness]
         around = flattened[flat[:, None] + _AROUND @ (np.array(response.strides) // response.itemsize)]
         flat = flat[flattened[flat] > 0.9 * np.partition(around, 13, axis=1)[:, 13]]
-        flat = flat[_enclosed(fine.array, flat)]
+        flat = flat[_enclosed(fine.array, flat, noise)]
         return np.column_stack(np.unravel_index(flat, response.shape)[::-1])
 
 
@@ -142,11 +146,12 @@ def _nearest(field: Image, points: np.ndarray) -> np.ndarray:
     return field.array[tuple(np.rint(field.index(points)).clip(0, field.shape - 1).astype(int).T[::-1])]
 
 
-def _enclosed(values: np.ndarray, flat: np.ndarray) -> np.ndarray:
-    """Whether most rays from each voxel soon meet something darker. The filter also answers to a chamber's rim."""
+def _enclosed(values: np.ndarray, flat: np.ndarray, noise: float) -> np.ndarray:
+    """Whether most rays from each voxel soon meet something darker. The filter also answers to rims and noise."""
     directions = unit(np.delete(_AROUND, 13, axis=0))
     steps = np.rint(directions[:, None] * _RAY_MM[:, None] / _FINE_MM).astype(int) @ (np.array(values.strides) // 4)
-    limit, escapes = _DARKER * values.take(flat).clip(max=1), np.zeros(len(flat), int)
+    own, escapes = values.take(flat).clip(max=1), np.zeros(len(flat), int)
+    limit = np.minimum(_DARKER * own, own - 4.5 * noise)
     for ray in steps:
         escapes += values.take(ray[:, None] + flat, mode="clip").min(axis=0) < limit
     return escapes >= _ENCLOSED * len(steps)
@@ -154,7 +159,7 @@ def _enclosed(values: np.ndarray, flat: np.ndarray) -> np.ndarray:
 
 def _root(fine: Image, circles: np.ndarray, blood_hu: float) -> Aorta:
     """The sinuses are not round, so the aorta is followed down from its circles as a pool of blood."""
-    box = fine.around(circles[0, :3] + np.array([[-32, -34, -46], [48, 38, 22]]), 0)
+    box = fine.around(circles[0, :3] + np.array([[-32, -34, -46], [52, 38, 28]]), 0)
     smooth = ndimage.uniform_filter(box.array, 3)[::2, ::2, ::2]
     grid, voxel = box.affine @ affine(2.0), 2 * _FINE_MM
     cores = ndimage.distance_transform_edt(np.abs(smooth - 1.1) < 0.4) * voxel > _POOL_MM
@@ -177,11 +182,11 @@ def _trees(
     piece = pieces_of(len(index), *piece[leaps(points, piece, _GAP_MM)])[piece]
     piece = pieces_of(len(index), *_forks(points, piece, aorta, context.image))[piece]
     sizes, openness = np.bincount(piece), aorta.openness(points, context.image)
-    across, back, up = (points - aorta.centre).T
-    leftward = back + 0.5 * across > 0
+    up, facing = points[:, 2] - aorta.centre[2], aorta.outward(points)
+    leftward = facing[:, 1] + 0.45 * facing[:, 0] > 0
     kept, ostia = np.zeros(len(points), bool), {}
     for name, side in (("ostium_left", leftward), ("ostium_right", ~leftward)):
-        merit = np.where(side & (up > -38) & (up < 12), openness, 0)
+        merit = np.where(side & (up > -42) & (up < 22), openness, 0)
         if name in context.landmarks:
             merit = 1 - np.linalg.norm(points - context.landmarks[name], axis=1) / 10
         if (near := np.flatnonzero(merit > _OPEN)).size:
