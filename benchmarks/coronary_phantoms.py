@@ -17,7 +17,8 @@ from frame.geometry import affine, fit_similarity, transform
 from frame.nn import resample
 from frame_coronary.phantom.chest import Patient, angiography
 
-FIRST_SEED, COUNT = 3000, 30
+FIRST_SEED, COUNT = 4000, 30
+HOST_SEED = 3000
 MASK = DATA / "vessels" / "imagecas-0001-coronary-mask.nii.gz"
 
 
@@ -77,7 +78,7 @@ def imagecas() -> float:
     """The mask keeps its size, and is turned so that its ostia lie by the phantom's. It displaces what it meets."""
     mask, rng = frame.read_image(MASK), np.random.default_rng(0)
     ostia = np.array(list(frame.measure("coronary", mask).landmarks.values()))
-    patient = Patient.random(FIRST_SEED, 420)
+    patient = Patient.random(HOST_SEED, 420)
     inside = mask.position(np.argwhere(mask.array)[:, ::-1])
     usual = np.vstack([branch.points for branch in patient.tree(rng).branches]).mean(axis=0)
     pose = fit_similarity(np.vstack([ostia, inside.mean(axis=0)]), np.vstack([patient.necks[:, 0], usual]))

@@ -13,8 +13,8 @@ _SOFT_TISSUE_HU, _FAT_BELOW_HU, _DIMMEST = 40.0, 70.0, 0.62
 _TAPER, _FLANK, _THROAT = 90, 38, 5
 # A throat is this share of both flanks, or less. Past a stenosis, the lumen is no darker or wider than these shares.
 _NARROW, _DARKER, _WIDER = 0.72, 0.83, 1.15
-# The sharpest bend at a stenosis: along an artery, where a branch leaves, and where no lumen is seen at all.
-_BEND_DEGREES, _ORIGIN_DEGREES, _UNSEEN_DEGREES = 60, 95, 40
+# Bends at a throat: one that is no turn, the sharpest in a stenosis, and the same where a branch leaves.
+_STRAIGHT_DEGREES, _BEND_DEGREES, _ORIGIN_DEGREES = 38, 60, 95
 _UNSEEN_MM = 0.15
 _AROUND, _RING_MM, _LUNG_HU = np.arange(12) * np.pi / 6, 2.2, -400
 # In a coarser scan, blur joins vessels to chambers and makes throats where there are none.
@@ -36,13 +36,13 @@ def arterial_length(tube: Tube, upstream: Tube | None, image: Image, blood_hu: f
     enhancement = image.sample(points, blood_hu) - _SOFT_TISSUE_HU
     bright = (enhancement > _DIMMEST * expected - 10 - _FAT_BELOW_HU * surroundings)[first:]
     tapering = tube.radii < widest_allowed(tube.radii, _TAPER).clip(max=widest)
-    votes = np.where(bright & tapering & _on_the_heart(tube, image, blood_hu), 1.0, -1.5) * np.clip(
-        tube.radii / 0.7 - 0.5, 0.02, 1
-    )
+    arterial = bright & tapering
     if image.coarsest_mm > SHARP_MM:
+        arterial &= _on_the_heart(tube, image, blood_hu)
         crossing = int(np.append(tube.radii[2 * _THROAT :] < 2 * _UNSEEN_MM, True).argmax()) + 2 * _THROAT
     else:
         crossing = _first_crossing(points, radii, enhancement / expected, first) - first
+    votes = np.where(arterial, 1.0, -1.5) * np.clip(tube.radii / 0.7 - 0.5, 0.02, 1)
     return int(np.r_[0, np.cumsum(votes[:crossing])].argmax())
 
 
@@ -56,19 +56,17 @@ def _on_the_heart(tube: Tube, image: Image, blood_hu: float) -> np.ndarray:
 def _first_crossing(points: np.ndarray, radii: np.ndarray, filling: np.ndarray, first: int) -> int:
     """Beyond a stenosis an artery goes on as it came. Beyond the contact of two vessels it does not."""
     for at in np.flatnonzero(radii == minimum_filter1d(radii, 2 * _THROAT + 1)):
-        if at < max(first, 2 * _THROAT) or at > len(radii) - _THROAT - 2:
+        if at < max(first, 2 * _THROAT if first else _FLANK) or at > len(radii) - _THROAT - 2:
             continue
         before, after = slice(max(at - _FLANK, 0), at - _THROAT), slice(at + _THROAT, at + _FLANK)
         coming, going = np.quantile(radii[before], 0.75), np.quantile(radii[after], 0.75)
         if radii[at] > _NARROW * min(coming, going) or (coming > _SURE_MM and not (first and at < first + 3 * _THROAT)):
             continue
         headings = unit(np.diff(points[at - 2 * _THROAT : at + 2 * _THROAT + 1 : 2], axis=0))
-        sharpest = _ORIGIN_DEGREES if first and at < first + 2 * _THROAT else _BEND_DEGREES
-        if (
-            np.median(filling[after]) < _DARKER * np.median(filling[before])
-            or (going > _WIDER * coming and at > _FLANK)
-            or (headings @ headings.T).min()
-            < np.cos(np.radians(_UNSEEN_DEGREES if radii[at] < _UNSEEN_MM else sharpest))
-        ):
+        bend = np.degrees(np.arccos((headings @ headings.T).min().clip(-1, 1)))
+        changed = np.median(filling[after]) < _DARKER * np.median(filling[before]) or going > _WIDER * coming
+        if (changed or radii[at] < _UNSEEN_MM) and bend > _STRAIGHT_DEGREES:
+            return int(at)
+        if radii[at] < 3 * _UNSEEN_MM and bend > (_ORIGIN_DEGREES if at < first + 2 * _THROAT else _BEND_DEGREES):
             return int(at)
     return len(radii)

@@ -41,7 +41,7 @@ class Aorta:
     def openness(self, points: np.ndarray, image: Image) -> np.ndarray:
         """Near 1 for a point beside the aorta with no wall between them, as at an ostium."""
         height, openness = self.distance.sample(points, fill=99), np.zeros(len(points))
-        near = np.flatnonzero(height < 9)
+        near = np.flatnonzero(height < 14)
         cores = self.distance.position(np.argwhere(self.distance.array < -_POOL_MM)[:, ::-1])
         inward = cores[cKDTree(cores).query(points[near])[1]] - points[near]
         if len(near):
@@ -187,6 +187,7 @@ def _trees(
     kept, ostia = np.zeros(len(points), bool), {}
     for name, side in (("ostium_left", leftward), ("ostium_right", ~leftward)):
         merit = np.where(side & (up > -42) & (up < 22), openness, 0)
+        merit[kept] /= 2  # the LAD may pass close to the right sinus
         if name in context.landmarks:
             merit = 1 - np.linalg.norm(points - context.landmarks[name], axis=1) / 10
         if (near := np.flatnonzero(merit > _OPEN)).size:

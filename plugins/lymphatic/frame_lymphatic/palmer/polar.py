@@ -9,9 +9,9 @@ from pydantic import Field
 
 from frame import Context, Image, Initialiser, Model
 from frame_lymphatic.palmer.ellipses import ellipse_radii
-from frame_lymphatic.rings import ANGLES, LABELS, THETA, vessel_model
+from frame_lymphatic.rings import LABELS, THETA, vessel_model
 from frame_lymphatic.sampling import profiles
-from frame_lymphatic.tracking.tracker import course_of, stack_of
+from frame_lymphatic.tracking.tracker import course_of, stack_of, wall_edges
 
 _RADIUS_IN_PIXELS = 160
 _RECTANGLE = 10
@@ -30,6 +30,7 @@ class PolarHaar(Initialiser):
 
     ellipses: bool = Field(True, description="Fit each contour with an ellipse. Without, this is his baseline.")
     leeway_radii: float = Field(0.1, gt=0, description="How far a wall may move from one section to the next.")
+    reach_radii: float = Field(0.1, gt=0, description="How far a wall may lie from where the tracker expects it.")
 
     def initialise(self, context: Context) -> Model:
         course, image = course_of(context), stack_of(context)
@@ -41,13 +42,18 @@ class PolarHaar(Initialiser):
         rectangles = np.lib.stride_tricks.sliding_window_view(polar, _RECTANGLE, axis=2).sum(axis=3)
         rise = rectangles[..., _RECTANGLE + 1 :] - rectangles[..., : -_RECTANGLE - 1]
         depths = depths[_RECTANGLE:-_RECTANGLE]
-        walls = {"inner": self._wall(rise, depths, radius), "outer": self._wall(-rise, depths, radius)}
-        return vessel_model({name: axis.rings(radii) for name, radii in walls.items()})
+        walls, offsets = {}, wall_edges(image, axis.rings(course.radii))
+        for name, response, offset in zip(("inner", "outer"), (rise, -rise), offsets, strict=True):
+            walls[name] = axis.rings(self._wall(response, course.radii + offset, depths, radius))
+        return vessel_model(walls)
 
-    def _wall(self, response: np.ndarray, depths: np.ndarray, radius: float) -> np.ndarray:
-        """From the section whose unlimited contour is most like an ellipse, since his first had no valve in it."""
+    def _wall(self, response: np.ndarray, expected: np.ndarray, depths: np.ndarray, radius: float) -> np.ndarray:
+        """From the section whose contour is most like an ellipse, since his first had no valve in it."""
         response = np.where(np.isnan(response), -np.inf, response)
-        free = depths[response.argmax(axis=2)]
+        # Small steps add up: unchecked, a contour walks down a valve's leaflet to the middle of the lumen.
+        reach = self.reach_radii * radius
+        limited = np.where(np.abs(depths - expected[..., None]) <= reach, response, -np.inf)
+        free = depths[limited.argmax(axis=2)]
         whole = np.isfinite(
             np.take_along_axis(
                 response, np.searchsorted(depths, free + 0.1 * radius).clip(max=len(depths) - 1)[..., None], 2
@@ -61,13 +67,15 @@ class PolarHaar(Initialiser):
         first, wall = int(np.argmin(misfits)), np.empty_like(free)
         start = fits[first]
         for rows in (range(first, len(wall)), range(first, -1, -1)):
-            before = np.full(ANGLES, radius) if start is None else start
+            before = expected[first] if start is None else start
             for row in rows:
                 allowed = np.where(
-                    np.abs(depths - before[:, None]) <= self.leeway_radii * radius, response[row], -np.inf
+                    np.abs(depths - before[:, None]) <= self.leeway_radii * radius, limited[row], -np.inf
                 )
                 seen = np.isfinite(allowed.max(axis=1))
-                contour = np.where(seen, depths[allowed.argmax(axis=1)], before)
+                contour = np.where(seen, depths[allowed.argmax(axis=1)], expected[row])
                 ellipse = ellipse_radii(contour, THETA, np.where(seen, 1, 0.5)) if self.ellipses else contour
-                wall[row] = before = before if ellipse is None else ellipse
+                wall[row] = before = expected[row] + np.clip(
+                    (contour if ellipse is None else ellipse) - expected[row], -reach, reach
+                )
         return wall
