@@ -76,7 +76,9 @@ class Image:
         return transform(self.affine, index)
 
     def contains(self, points: ArrayLike) -> np.ndarray:
-        index = self.index(points)
+        return self._holds(self.index(points))
+
+    def _holds(self, index: np.ndarray) -> np.ndarray:
         return ((index >= -0.5) & (index <= self.shape - 0.5)).all(axis=-1)
 
     def upright(self) -> "Image":
@@ -109,17 +111,9 @@ class Image:
 
     def sample(self, points: ArrayLike, fill: float = np.nan) -> np.ndarray:
         """Trilinear values at (..., 3) `points`, and `fill` beyond the image."""
-        points = np.asarray(points, float)
-        if not points.size:
-            return np.empty(points.shape[:-1])
-        box = self.around(points)
-        index = box.index(points)
-        low = np.clip(np.floor(index), 0, np.maximum(box.shape - 2, 0)).astype(int)
-        fraction = np.moveaxis(np.clip(index - low, 0, 1), -1, 0)
-        sides = np.moveaxis(np.stack([low, np.minimum(low + 1, box.shape - 1)]), -1, 0)
-        shares = np.stack([1 - fraction, fraction], axis=1)
-        values = sum(
-            box.array[sides[2, z], sides[1, y], sides[0, x]] * shares[0, x] * shares[1, y] * shares[2, z]
-            for x, y, z in np.ndindex(2, 2, 2)
-        )
-        return np.where(self.contains(points), values, fill)
+        from scipy.ndimage import map_coordinates
+
+        index = self.index(points)
+        voxels = self.array if self.array.dtype != np.float16 else self.array.astype(np.float32)
+        values = map_coordinates(voxels, index.reshape(-1, 3).T[::-1], float, order=1, mode="nearest")
+        return np.where(self._holds(index), values.reshape(index.shape[:-1]), fill)

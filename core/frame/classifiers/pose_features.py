@@ -8,9 +8,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from scipy.ndimage import uniform_filter
 from scipy.sparse import csr_array
+
+from frame.compiling import jit
 
 _AXES = np.eye(3)
 _BANDS = (1, 2, 3)
@@ -118,7 +120,7 @@ def _gradient_harmonics(volume: np.ndarray) -> dict[int, list[np.ndarray]]:
     return {band: [length * term for term in terms] for band, terms in bands.items()}
 
 
-@njit(cache=True, parallel=True, fastmath=True)
+@jit(parallel=True, fastmath=True)
 def _read(
     filtered: np.ndarray,
     channels: np.ndarray,

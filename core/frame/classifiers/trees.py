@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
+from frame.compiling import jit
 from frame.weights import Arrays
 
 _TREES_AT_ONCE = 10
@@ -98,17 +99,29 @@ class Trees:
         return asdict(self)
 
 
-@njit(cache=True, parallel=True)
+@jit(parallel=True)
 def _walk(
     features: np.ndarray, roots: np.ndarray, feature: np.ndarray, value: np.ndarray, skip: np.ndarray
 ) -> np.ndarray:
     scores = np.zeros(len(features), np.float32)
     # A block of rows goes down one tree at a time, which keeps that tree in the cache.
     for block in prange(-(-len(features) // 256)):
+        rows = features[256 * block : 256 * block + 256]
+        nodes, walking = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
         for root in roots:
-            for row in range(256 * block, min(256 * block + 256, len(features))):
-                node = root
-                while feature[node] >= 0:
-                    node += 1 if features[row, feature[node]] <= value[node] else skip[node]
-                scores[row] += value[node]
+            for row in range(len(rows)):
+                nodes[row], walking[row] = root, row
+            count = len(rows) if feature[root] >= 0 else 0
+            # All rows take a step in turn, without a branch to mispredict, so the processor overlaps their reads.
+            while count:
+                left = 0
+                for at in range(count):
+                    own = walking[at]
+                    node = nodes[own]
+                    nodes[own] = node + 1 + (rows[own, np.uint16(feature[node])] > value[node]) * (skip[node] - 1)
+                    walking[left] = own
+                    left += feature[nodes[own]] >= 0
+                count = left
+            for row in range(len(rows)):
+                scores[256 * block + row] += value[nodes[row]]
     return scores

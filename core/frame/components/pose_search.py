@@ -16,6 +16,8 @@ from frame.template import Template
 _MAX_SEARCH_VOXELS = 2e7
 # How far a given landmark may lie from the placed template's, as a share of its size.
 _MOST_MISFIT = 0.3
+# No mirrored scan has been seen to reach this confidence.
+_BEYOND_DOUBT = 0.975
 # Any CT of a body holds fat, at about -100 HU, and water or denser tissue.
 _FAT_HU, _WATER_HU = -30, 10
 
@@ -44,7 +46,8 @@ class PoseSearch(Initialiser):
             pose, confidence = self._pose_through(template, given), 1.0
         elif context.has_scan:
             pose, confidence = self.search(template, context)
-            if confidence >= self.review_below and self._mirrored_confidence(template, pose, context) > confidence:
+            unsure = self.review_below <= confidence < _BEYOND_DOUBT
+            if unsure and self._mirrored_confidence(template, pose, context) > confidence:
                 context.flag(
                     f"The scan's mirror image looks more like {self.anatomy} than the scan does. Check that its "
                     "orientation is right, or left and right are swapped."

@@ -24,6 +24,8 @@ def write_mesh(path: Path, mesh: Mesh | Surface) -> None:
     if path.suffix == ".stl":
         writer.SetFileTypeToBinary()
         writer.SetHeader("Frame output. SPACE=LPS")
+    else:
+        writer.SetCompressionLevel(1)
     writer.SetFileName(str(path))
     writer.SetInputData(replace(mesh, field_data={**mesh.field_data, "SPACE": np.array(["LPS"])}).to_vtk())
     if not writer.Write() or writer.GetErrorCode():
