@@ -1,7 +1,9 @@
 """The compiled loop that paints a scene's signed-distance shapes into voxels."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
+
+from frame import jit
 
 CONE, ELLIPSOID, TRIANGLE, RADIAL = range(4)
 FIELD_SIZE = 64
@@ -12,7 +14,7 @@ _BLOCK = 8
 _FAR = 1e3
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@jit(fastmath=True, inline="always")
 def _lookup(field: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     """The three channels of a periodic field, trilinearly."""
     i, j, k = int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
@@ -30,7 +32,7 @@ def _lookup(field: np.ndarray, x: float, y: float, z: float) -> tuple[float, flo
     return a, b, c
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@jit(fastmath=True, inline="always")
 def _to_scene(m: np.ndarray, warp: np.ndarray, i: float, j: float, k: float) -> tuple[float, float, float]:
     x = m[0, 0] * i + m[0, 1] * j + m[0, 2] * k + m[0, 3]
     y = m[1, 0] * i + m[1, 1] * j + m[1, 2] * k + m[1, 3]
@@ -39,14 +41,14 @@ def _to_scene(m: np.ndarray, warp: np.ndarray, i: float, j: float, k: float) -> 
     return x + dx, y + dy, z + dz
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@jit(fastmath=True, inline="always")
 def _segment(x: float, y: float, z: float, u: float, v: float, w: float) -> tuple[float, float]:
     """The distance from (x, y, z) to the segment from the origin to (u, v, w), and how far along."""
     t = min(max((x * u + y * v + z * w) / (u * u + v * v + w * w + 1e-12), 0.0), 1.0)
     return np.sqrt((x - t * u) ** 2 + (y - t * v) ** 2 + (z - t * w) ** 2), t
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@jit(fastmath=True, inline="always")
 def _triangle(p: np.ndarray, n: int, x: float, y: float, z: float) -> float:
     """`p[n]` holds the three corners and the unit normal."""
     nx, ny, nz = p[n, 9], p[n, 10], p[n, 11]
@@ -60,7 +62,7 @@ def _triangle(p: np.ndarray, n: int, x: float, y: float, z: float) -> float:
     return abs(nx * (x - p[n, 0]) + ny * (y - p[n, 1]) + nz * (z - p[n, 2])) if over else nearest
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@jit(fastmath=True, inline="always")
 def _radial(table: np.ndarray, x: float, y: float, z: float) -> float:
     """`table[angle, height]` holds a radius, and the cosine that makes a radial gap a distance."""
     turns, rows = table.shape[0], table.shape[1]
@@ -78,7 +80,7 @@ def _radial(table: np.ndarray, x: float, y: float, z: float) -> float:
     return max(distance, max(-height, height - rows + 1) * RADIAL_STEP_MM)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@jit(fastmath=True, inline="always")
 def _distance(kind: int, p: np.ndarray, n: int, table: np.ndarray, x: float, y: float, z: float) -> float:
     if kind == TRIANGLE:
         return _triangle(p, n, x, y, z)
@@ -97,13 +99,13 @@ def _distance(kind: int, p: np.ndarray, n: int, table: np.ndarray, x: float, y: 
     return (size - np.sqrt(size)) / np.sqrt(slope)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@jit(fastmath=True, inline="always")
 def _smooth_min(a: float, b: float, blend: float) -> float:
     overlap = max(blend - abs(a - b), 0.0)
     return min(a, b) - overlap * overlap / (4 * blend + 1e-9)
 
 
-@njit(cache=True, fastmath=True, parallel=True)
+@jit(fastmath=True, parallel=True)
 def paint(
     canvas: np.ndarray,
     index_to_scene: np.ndarray,
@@ -183,7 +185,7 @@ def paint(
                         canvas[k, j, i] = value
 
 
-@njit(cache=True, fastmath=True)
+@jit(fastmath=True)
 def probe(
     distances: np.ndarray,
     index_to_scene: np.ndarray,
