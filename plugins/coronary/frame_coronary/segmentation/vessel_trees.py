@@ -182,6 +182,9 @@ def _trees(
     piece = pieces_of(len(index), *piece[leaps(points, piece, _GAP_MM)])[piece]
     piece = pieces_of(len(index), *_forks(points, piece, aorta, context.image))[piece]
     sizes, openness = np.bincount(piece), aorta.openness(points, context.image)
+    lengths = np.zeros(len(sizes))
+    for number in np.flatnonzero(sizes):
+        lengths[number] = np.ptp(points[piece == number], axis=0).max()
     up, facing = points[:, 2] - aorta.centre[2], aorta.outward(points)
     leftward = facing[:, 1] + 0.45 * facing[:, 0] > 0
     kept, ostia = np.zeros(len(points), bool), {}
@@ -190,10 +193,9 @@ def _trees(
         merit[kept] /= 2  # the LAD may pass close to the right sinus
         if name in context.landmarks:
             merit = 1 - np.linalg.norm(points - context.landmarks[name], axis=1) / 10
-        if (near := np.flatnonzero(merit > _OPEN)).size:
+        if (near := np.flatnonzero((merit > _OPEN) & (lengths[piece] >= _LEAST_TREE_MM))).size:
             own = piece == piece[near[(np.sqrt(sizes[piece[near]]) * merit[near] ** 5).argmax()]]
-            if np.ptp(points[own], axis=0).max() >= _LEAST_TREE_MM:
-                kept, ostia[name] = kept | own, aorta.rim_at(_opening(points[own], merit[own]))
+            kept, ostia[name] = kept | own, aorta.rim_at(_opening(points[own], merit[own]))
     if not ostia:
         raise AnatomyError("No coronary artery could be followed from the aorta.")
     return points[kept], ostia
