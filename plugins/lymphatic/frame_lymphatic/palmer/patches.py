@@ -36,8 +36,6 @@ class WallMlp(BoundaryDetector):
         weights.load(NAME, _build)
 
     def detect(self, boundary: Boundary, context: Context) -> Offsets:
-        from scipy.ndimage import gaussian_filter1d
-
         image, rings = stack_of(context), as_rings(boundary.points)
         radius = mean_radius(rings)
         pixel = pixel_for(radius, image)
@@ -48,8 +46,7 @@ class WallMlp(BoundaryDetector):
         for first in range(0, len(boundary.points), 1024):
             features = patches(image, lines[:, first : first + 1024], pixel, reach)
             chances.append(network.predict(features.reshape(-1, features.shape[2])).reshape(features.shape[:2]))
-        # The network answers to a band around the wall. Unsmoothed, noise would pick a place within that band.
-        chance = gaussian_filter1d(np.concatenate(chances).astype(float), 2, mode="nearest")
+        chance = np.concatenate(chances).astype(float)
         return Offsets(pixel * (peak_positions(chance) - reach), chance.max(axis=1) * image.contains(boundary.points))
 
     def fit(self, lesson: Lesson) -> None:

@@ -19,7 +19,8 @@ _RECTANGLE = 10
 
 def pixel_for(radius: float, image: Image) -> float:
     """What stands for one of the thesis's pixels. His vessels' radius follows from his errors and overlaps."""
-    return max(radius / _RADIUS_IN_PIXELS, 0.3 * float(np.median(image.spacing)))
+    in_plane = min(image.spacing[:2].max(), 2 * np.median(image.spacing))
+    return max(radius / _RADIUS_IN_PIXELS, 0.3 * float(in_plane))
 
 
 class PolarHaar(Initialiser):
