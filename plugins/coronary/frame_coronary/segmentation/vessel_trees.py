@@ -24,7 +24,8 @@ _POOL_MM = 4.2
 # Enhanced muscle stays below this. Noise, as a share of the blood's enhancement, above which the scan is smoothed.
 _MUSCLE_HU, _NOISY = 125.0, 0.12
 _MOST_ML, _CLEAR_HU = 15.0, 250.0
-_RAY_MM, _DARKER, _ENCLOSED = np.array([1.2, 1.9, 2.7, 3.6, 4.6]), 0.6, 0.75
+_RAY_MM, _DARKER = np.array([1.2, 1.9, 2.7, 3.6, 4.6]), 0.6
+_ENCLOSED, _ENCLOSED_BY_ROOT = 0.75, 0.6
 _LEAST_TREE_MM, _GAP_MM, _OPEN = 15.0, 2.5, 0.2
 _FORK_MM, _FORK_HEIGHT_MM = 6.0, 22.0
 _AROUND = np.indices((3, 3, 3)).reshape(3, -1).T - 1
@@ -94,7 +95,7 @@ class VesselTrees(Initialiser):
         if fine.around(circles[0, :3], 6).array.std() > _NOISY:
             ndimage.gaussian_filter(fine.array, 0.9, output=fine.array, truncate=2)
         noise = float(fine.around(circles[0, :3], 6).array.std())
-        index = self._tubes(fine, (_MUSCLE_HU - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU), noise)
+        index = self._tubes(fine, (_MUSCLE_HU - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU), noise, aorta)
         points = fine.position(index)
         kept = _nearest(Image(heart, coarse.affine), points)
         points, ostia = _trees(index[kept], points[kept], aorta, context)
@@ -111,7 +112,7 @@ class VesselTrees(Initialiser):
         )
         return Model({"lumen": lumen}, ostia)
 
-    def _tubes(self, fine: Image, muscle: float, noise: float) -> np.ndarray:
+    def _tubes(self, fine: Image, muscle: float, noise: float, aorta: Aorta) -> np.ndarray:
         """The voxels whose response is over 90 % of their neighbourhood's median."""
         # Clipping keeps the borders of lung, fat and calcium from outshining the arteries.
         response = vesselness(fine.array.clip(-0.1, 1.2), _FINE_MM, self.scales_mm, contrast=0.12)
@@ -123,8 +124,10 @@ class VesselTrees(Initialiser):
         flat = flat[flattened[flat] > self.least_vesselness]
         around = flattened[flat[:, None] + _AROUND @ (np.array(response.strides) // response.itemsize)]
         flat = flat[flattened[flat] > 0.9 * np.partition(around, 13, axis=1)[:, 13]]
-        flat = flat[_enclosed(fine.array, flat, noise)]
-        return np.column_stack(np.unravel_index(flat, response.shape)[::-1])
+        index = np.column_stack(np.unravel_index(flat, response.shape)[::-1])
+        # The left main is wide, and hemmed in by the pulmonary trunk and the atrium.
+        by_root = np.abs(aorta.distance.sample(fine.position(index), fill=99) - 6) < 5
+        return index[_enclosure(fine.array, flat, noise) >= np.where(by_root, _ENCLOSED_BY_ROOT, _ENCLOSED)]
 
 
 def _resampled(image: Image, low: np.ndarray, high: np.ndarray, voxel: float) -> Image:
@@ -146,15 +149,15 @@ def _nearest(field: Image, points: np.ndarray) -> np.ndarray:
     return field.array[tuple(np.rint(field.index(points)).clip(0, field.shape - 1).astype(int).T[::-1])]
 
 
-def _enclosed(values: np.ndarray, flat: np.ndarray, noise: float) -> np.ndarray:
-    """Whether most rays from each voxel soon meet something darker. The filter also answers to rims and noise."""
+def _enclosure(values: np.ndarray, flat: np.ndarray, noise: float) -> np.ndarray:
+    """The share of rays from each voxel that soon meet something darker. The filter also answers to rims and noise."""
     directions = unit(np.delete(_AROUND, 13, axis=0))
     steps = np.rint(directions[:, None] * _RAY_MM[:, None] / _FINE_MM).astype(int) @ (np.array(values.strides) // 4)
     own, escapes = values.take(flat).clip(max=1), np.zeros(len(flat), int)
     limit = np.minimum(_DARKER * own, own - 4.5 * noise)
     for ray in steps:
         escapes += values.take(ray[:, None] + flat, mode="clip").min(axis=0) < limit
-    return escapes >= _ENCLOSED * len(steps)
+    return escapes / len(steps)
 
 
 def _root(fine: Image, circles: np.ndarray, blood_hu: float) -> Aorta:
