@@ -47,7 +47,9 @@ def compare(
     subjects = read_dataset(
         Path(dataset), next(filter(None, (judge.label_names() for judge in judges)), None), shown, judges[0].reading()
     )
-    if folds < 2 or folds > len(subjects) or (minutes and len(subjects) * (folds - 1) // folds < 2):
+    if not minutes:
+        folds = 1
+    elif folds < 2 or folds > len(subjects) or len(subjects) * (folds - 1) // folds < 2:
         raise InputError(
             f"{len(subjects)} cases cannot make {folds} folds: two or more are needed, leaving two cases to train on."
         )

@@ -45,7 +45,8 @@ def _links(index: np.ndarray) -> np.ndarray:
     if not len(own):
         return np.empty((0, 3), int)
     first = np.unique(piece[own] * len(keys) + piece[table[own, step]], return_index=True)[1]
-    pairs = csr_array((first + 1.0, (piece[own[first]], piece[table[own, step][first]])), shape=(piece.max() + 1,) * 2)
+    ends = piece[np.stack([own[first], table[own, step][first]])].astype(np.int32)
+    pairs = csr_array((first + 1.0, tuple(ends)), shape=(piece.max() + 1,) * 2)
     chosen = minimum_spanning_tree(pairs).data.astype(int) - 1
     start, move = index_of(keys[own[chosen]]), STEPS[step[chosen]]
     return np.vstack([start + move * [1, 0, 0], start + move * [1, 1, 0]])
