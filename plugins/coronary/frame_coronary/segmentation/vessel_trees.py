@@ -25,7 +25,7 @@ _POOL_MM = 4.2
 _MUSCLE_HU, _NOISY = 125.0, 0.12
 _MOST_ML, _CLEAR_HU = 15.0, 250.0
 _RAY_MM, _DARKER = np.array([1.2, 1.9, 2.7, 3.6, 4.6]), 0.6
-_ENCLOSED, _ENCLOSED_BY_ROOT = 0.75, 0.6
+_ENCLOSED, _HEMMED_IN = 0.75, 0.6
 _LEAST_TREE_MM, _GAP_MM, _OPEN = 15.0, 2.5, 0.2
 _FORK_MM, _FORK_HEIGHT_MM = 6.0, 22.0
 _AROUND = np.indices((3, 3, 3)).reshape(3, -1).T - 1
@@ -95,10 +95,19 @@ class VesselTrees(Initialiser):
         if fine.around(circles[0, :3], 6).array.std() > _NOISY:
             ndimage.gaussian_filter(fine.array, 0.9, output=fine.array, truncate=2)
         noise = float(fine.around(circles[0, :3], 6).array.std())
-        index = self._tubes(fine, (_MUSCLE_HU - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU), noise, aorta)
-        points = fine.position(index)
-        kept = _nearest(Image(heart, coarse.affine), points)
-        points, ostia = _trees(index[kept], points[kept], aorta, context)
+        index, enclosure = self._tubes(fine, (_MUSCLE_HU - _SOFT_TISSUE_HU) / (blood - _SOFT_TISSUE_HU), noise)
+        places = fine.position(index)
+        in_heart = _nearest(Image(heart, coarse.affine), places)
+        kept = in_heart & (enclosure >= _ENCLOSED)
+        points, ostia = _trees(index[kept], places[kept], aorta, context)
+        if len(ostia) < 2:
+            # A wide left main may be hemmed in by the pulmonary trunk and the atrium. So is a chamber's rim.
+            by_root = np.abs(aorta.distance.sample(places, fill=99) - 6) < 5
+            kept |= in_heart & by_root & (enclosure >= _HEMMED_IN)
+            again = _trees(index[kept], places[kept], aorta, context)
+            points, ostia = again if len(again[1]) > len(ostia) else (points, ostia)
+        if not ostia:
+            raise AnatomyError("No coronary artery could be followed from the aorta.")
 
         if len(points) * _FINE_MM**3 > 1000 * _MOST_ML:
             raise AnatomyError("The arteries cannot be told from what is around them. Try the pipeline coronary.")
@@ -112,8 +121,8 @@ class VesselTrees(Initialiser):
         )
         return Model({"lumen": lumen}, ostia)
 
-    def _tubes(self, fine: Image, muscle: float, noise: float, aorta: Aorta) -> np.ndarray:
-        """The voxels whose response is over 90 % of their neighbourhood's median."""
+    def _tubes(self, fine: Image, muscle: float, noise: float) -> tuple[np.ndarray, np.ndarray]:
+        """The voxels whose response is over 90 % of their neighbourhood's median, and how enclosed each is."""
         # Clipping keeps the borders of lung, fat and calcium from outshining the arteries.
         response = vesselness(fine.array.clip(-0.1, 1.2), _FINE_MM, self.scales_mm, contrast=0.12)
         response[[0, -1]], response[:, [0, -1]], response[..., [0, -1]] = 0, 0, 0
@@ -124,10 +133,7 @@ class VesselTrees(Initialiser):
         flat = flat[flattened[flat] > self.least_vesselness]
         around = flattened[flat[:, None] + _AROUND @ (np.array(response.strides) // response.itemsize)]
         flat = flat[flattened[flat] > 0.9 * np.partition(around, 13, axis=1)[:, 13]]
-        index = np.column_stack(np.unravel_index(flat, response.shape)[::-1])
-        # The left main is wide, and hemmed in by the pulmonary trunk and the atrium.
-        by_root = np.abs(aorta.distance.sample(fine.position(index), fill=99) - 6) < 5
-        return index[_enclosure(fine.array, flat, noise) >= np.where(by_root, _ENCLOSED_BY_ROOT, _ENCLOSED)]
+        return np.column_stack(np.unravel_index(flat, response.shape)[::-1]), _enclosure(fine.array, flat, noise)
 
 
 def _resampled(image: Image, low: np.ndarray, high: np.ndarray, voxel: float) -> Image:
@@ -199,8 +205,6 @@ def _trees(
         if (near := np.flatnonzero((merit > _OPEN) & (lengths[piece] >= _LEAST_TREE_MM))).size:
             own = piece == piece[near[(np.sqrt(sizes[piece[near]]) * merit[near] ** 5).argmax()]]
             kept, ostia[name] = kept | own, aorta.rim_at(_opening(points[own], merit[own]))
-    if not ostia:
-        raise AnatomyError("No coronary artery could be followed from the aorta.")
     return points[kept], ostia
 
 
