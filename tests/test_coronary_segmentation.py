@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,14 +7,16 @@ from scipy.ndimage import gaussian_filter
 
 import frame
 from frame import Image, LevelSet
-from frame.geometry import arc_length
+from frame.geometry import affine, arc_length, rotation_minimising_frames
 from frame_coronary.phantom.chest import coronary_case
 from frame_coronary.phantom.kissing import kissing_vessels
 from frame_coronary.phantom.paint import grid_around, mask, partial_volume, signed_distance
 from frame_coronary.phantom.tree import Branch, Lesion, Tree
 from frame_coronary.segmentation.tracing import trace
 from frame_coronary.segmentation.tubes import Tube, tube_distance
+from frame_coronary.segmentation.veins import arterial_length
 from frame_coronary.segmentation.wall_network import WallNetwork
+from frame_coronary.segmentation.wide_tubes import wide_tubes
 
 PIPELINES = ["coronary", "coronary_levelset"]
 
@@ -126,3 +129,23 @@ def test_a_kissing_vein_goes_and_a_branch_that_runs_upwards_stays(filling):
     found, truth = frame.label_image(cleaned, image).array > 0, mask(arteries, image).array > 0
     assert (found & ~truth).sum() < 0.1 * truth.sum() and (found & truth).sum() > 0.95 * truth.sum()
     assert (cleaned.structures["lumen"].signed_distance(arteries[1].points) < 0).mean() > 0.97
+
+
+@pytest.mark.parametrize(("jog_mm", "beyond_hu", "kept"), [(0, 400, 150), (3, 220, 75)])
+def test_a_throat_is_cut_only_where_the_path_turns_into_a_darker_vessel(jog_mm, beyond_hu, kept):
+    along = 0.4 * np.arange(150)
+    points = np.column_stack([along, jog_mm / (1 + np.exp(2 * (30 - along))), 0 * along]) + 5
+    radii = 1 - 0.65 * np.exp(-(((along - 30) / 1.5) ** 2))
+    tube = Tube(points, rotation_minimising_frames(points), radii, np.zeros((150, 2)), np.zeros(150))
+    image = Image(np.broadcast_to(np.where(np.arange(180) < 88, 400.0, beyond_hu), (30, 30, 180)), affine(0.4))
+    assert arterial_length(tube, None, image, 400, np.inf) == pytest.approx(kept, abs=2)
+
+
+def test_a_wide_tube_is_marked_on_its_axis_only_if_it_runs_on_from_an_artery():
+    z, y, _ = 0.7 * np.indices((40, 80, 60))
+    joined, apart, pool = np.hypot(z - 14, y - 7) < 2.2, np.hypot(z - 14, y - 21) < 2.2, y > 35
+    box = Image(np.where(joined | apart | pool, 400, -80).astype(np.float32), affine(0.7))
+    origin = SimpleNamespace(blood_hu=400, height=lambda points: np.full(len(points), 20))
+    index, heat = wide_tubes(box, np.array([[2.0, 7, 14], [2, 45, 14]]), origin)
+    hot = 0.7 * index[heat > 0.3]
+    assert np.abs(hot[:, :2] - [14, 7]).max() < 1 and np.ptp(hot[:, 2]) > 38
