@@ -2,17 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test bench docs weights
+.PHONY: demo test lint pytest bench docs weights
 
 demo: $(INSTALLED)
 	$(BIN)/frame run --pipeline aortic_nn --demo -o out/demo --overwrite
 
 test: $(INSTALLED)
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+pytest: $(INSTALLED)
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Every benchmark runs even if one misses a target. `make bench BENCHMARKS=commands` runs one.
 BENCHMARKS ?= $(filter-out common package aortic_leave_one_out coronary_vmtk_worker,$(basename $(notdir $(wildcard benchmarks/*.py))))

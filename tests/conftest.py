@@ -14,6 +14,11 @@ settings.register_profile("frame", derandomize=True, deadline=None, max_examples
 settings.load_profile("frame")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.name != "test_training.py")
+
+
 class Outcome(NamedTuple):
     status: int
     out: str
