@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The install compiles nothing, so each module must be cached when it is first imported.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint pytest bench docs weights
 

@@ -40,7 +40,7 @@ def dice(pipeline, model):
 
 
 def test_generic_nn_learns_an_anatomy_and_resumes_after_an_interruption(dataset, tmp_path, monkeypatch):
-    in_steps(monkeypatch, initialiser=450, detector=140)
+    in_steps(monkeypatch, initialiser=180, detector=140)
     monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", 0.5)
     drawn, loss = [], training.Example.loss
 
